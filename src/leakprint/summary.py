@@ -3,6 +3,7 @@
 from leakprint.findings import made_with, task_in_words
 from leakprint.outcome import Outcome
 from leakprint.report.sections import Figure, Row, Section, Table, Tone
+from leakprint.tasks.base import Task
 from leakprint.text import counted, round_down
 
 # Where the bug usually is, by the diagnosis's kind.
@@ -112,7 +113,9 @@ def _next(outcome: Outcome) -> str | None:
         return mend if outcome.refuted else None
     if outcome.witness is not None:
         cause = outcome.diagnosis and _LOOK_FOR.get(outcome.diagnosis.kind)
-        return f"look for {cause}" if cause else "mend the code, and replay this result"
+        advice = f"look for {cause}" if cause else "mend the code, and replay this result"
+        caution = isinstance(outcome.task, Task) and outcome.task.caution(outcome.witness.source)
+        return f"{caution}. Otherwise {advice}" if caution else advice
     if outcome.refuted:
         return "check that the task and the claim are what the code promises; then check its clip and noise"
     if outcome.finished and outcome.mechanism is not None:

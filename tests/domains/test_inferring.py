@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 import leakprint as lp
+from leakprint.storage.saving import decode, encode
 
 rng = np.random.default_rng(0)
 ORDERS = pd.DataFrame(
@@ -63,10 +64,71 @@ def test_no_name_and_no_row_reaches_a_saved_result(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("header", "listed"),
+    [
+        ("buyer", False),
+        ("Last Name", False),
+        ("customer_id", False),
+        ("product_name", True),
+        ("user_tier", True),
+    ],
+)
+def test_a_few_people_with_many_rows_are_no_labels(header, listed, capsys):
+    lp.Table.like({header: ["Ada", "Bo", "Cy"] * 50})
+    assert ("Ada" in capsys.readouterr().err) == listed
+
+
+def test_a_label_that_was_left_out_is_named_as_untried_and_may_be_public():
+    sample = {"illness": ["flu", "cold"] * 50 + ["gout"]}
+    table = lp.Table.like(sample)
+    assert "rare in the sample" in table.untried()[0]
+    assert lp.Records(5, table, "replace", examples=sample).domain.columns["illness"].count == 3
+
+
+ADULTS = {
+    "age": np.append(rng.integers(25, 80, 198), [18, 87]),
+    "pay": np.append(rng.uniform(15, 900, 199), 1_234_567),
+    "day": np.datetime64("2024-01-20") + np.arange(200),
+    "year": np.full(200, 2024),
+}
+
+
+def test_a_guess_that_is_wider_than_the_code_assumes_does_not_refute_it():
+    """Seeded; the false-alarm rate is 0.001."""
+    noise, table = np.random.default_rng(1), lp.Table.like(ADULTS)
+
+    def total_age(rows):
+        assert all(
+            ADULTS[name].min() <= each.min() <= each.max() <= ADULTS[name].max()
+            for name, each in rows.items()
+        )
+        return rows["age"].sum() + noise.laplace(0, 87)
+
+    def audit(table):
+        return lp.audit(
+            total_age, lp.Records(5, table, "add-remove"), lp.DP(1), max_calls=800, explain=False, rng=0
+        )
+
+    result = audit(table)
+    assert (result.refuted, result.raised, table.columns["age"]) == (False, 0, lp.Box(10, 90, integer=True))
+    assert "values beyond the sample's (state the bounds)" in result.untried
+    assert audit(lp.Table(table.columns | {"age": lp.Box(25, 90, integer=True)})).refuted
+
+
+def test_what_is_tried_covers_the_usual_rows_shows_no_outlier_and_is_saved():
+    table = decode(encode(lp.Table.like(ADULTS)))
+    assert table.columns["pay"].corners.ravel().tolist() == [100, 1_200_000]
+    assert lp.Table(table.columns, enforced=True).columns["pay"].corners.ravel().tolist() == [0, 1_300_000]
+
+
+@pytest.mark.parametrize(
     ("values", "domain"),
     [
         (["Ada", "Bo", "Cy"], lp.Text()),
         (pd.Categorical([f"name {n}" for n in range(99)]), lp.Text()),
+        (["ada@example.org", "bo@example.org"] * 50, lp.Text()),
+        (["flu", "cold"] * 50 + ["a rare illness"], lp.Categories(["cold", "flu"])),
+        ([[0.6, -0.8], [0.1, 0]], lp.Ball(2)),
         (pd.Categorical(["b", "a"] * 2), lp.Categories(["a", "b"], categorical=True)),
         (pd.Categorical(["S", "M"] * 2, ["S", "M"], True), lp.Categories(["S", "M"], categorical="ordered")),
         (pd.array([True, None]), lp.Categories([False, True], nullable=True)),

@@ -47,6 +47,23 @@ def test_a_filter_with_enough_noise_is_reached_and_not_refuted():
     assert not result.refuted
 
 
+def test_a_row_with_several_matches_in_a_public_table_is_found():
+    offices = np.array(["C03", "C21", "C21", "C21", "C21"])
+
+    def joined(t):  # the noise covers one match, and a row of C21 has four
+        return np.nonzero(t["country"][:, None] == offices)[0]
+
+    assert sum(audit(joined, seed, noise=50, calls=4000).refuted for seed in range(2)) == 2
+
+
+def test_a_join_of_the_table_with_itself_is_followed():
+    def joined(t):  # each open order once for each open order of its country
+        opened = np.flatnonzero(t["status"] == "open")
+        return opened[np.nonzero(t["country"][opened, None] == t["country"][opened])[0]]
+
+    assert sum(audit(joined, seed, noise=50, calls=10_000).refuted for seed in range(2)) == 2
+
+
 def test_an_example_gets_through_a_filter_on_text_that_nobody_could_guess():
     row = {name: column.present(column.corners[:1]) for name, column in COLUMNS.items()}
     examples = {name: np.repeat(values, 9) for name, values in row.items()} | {"note": list("abcdefghi")}

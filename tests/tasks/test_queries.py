@@ -1,5 +1,6 @@
 import math
 
+import numpy as np
 import pytest
 
 import leakprint as lp
@@ -35,3 +36,16 @@ def test_the_relation_is_spelled_out():
     assert (
         lp.Queries(3, monotone=True).relation == "the answers move by at most 1 in L1 norm, all the same way"
     )
+
+
+def test_a_refutation_that_needs_a_fraction_says_how_to_state_counts():
+    noise = np.random.default_rng(0)
+
+    def counts(exact):
+        return exact + np.subtract(*noise.geometric(1 - np.exp(-1), (2, 5)))
+
+    advice = lp.audit(counts, lp.Queries(5), lp.DP(1), rng=0).to_text(width=300)
+    assert "as counts are, set integer" in advice
+    assert lp.Queries(2).caution([[0, 1], [0, 2]]) is None
+    assert "set low to 0" in lp.Queries().caution([-1, 0])
+    assert lp.Queries(low=-5).caution([-1, 0]) is None

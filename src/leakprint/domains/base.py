@@ -1,7 +1,7 @@
 """What every domain provides."""
 
 from abc import ABC, abstractmethod
-from dataclasses import KW_ONLY, MISSING, dataclass, fields
+from dataclasses import KW_ONLY, MISSING, dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -13,6 +13,14 @@ from leakprint.errors import UsageError, flag, refuse, store
 Floats = NDArray[np.float64]
 
 FLAGS = ("enforced", "nan", "nullable")
+# Whole numbers are kept within this of 0, so that they fit in int64.
+LARGEST_WHOLE = 2.0**62
+# What an audit leaves out unless the flag in brackets is set.
+OUTSIDE, NOT_FINITE, NULLS = (
+    "rows outside the domain (enforced)",
+    "NaN and infinity (nan)",
+    "nulls (nullable)",
+)
 
 
 @dataclass(frozen=True)
@@ -92,7 +100,7 @@ class Domain(ABC):
 
     def _clipped(self, rows: Floats, enforced: bool) -> Floats:
         """`nearest` for finite rows."""
-        rows = np.where(self.discrete, np.rint(rows.clip(-(2.0**62), 2.0**62)), rows)
+        rows = np.where(self.discrete, np.rint(rows.clip(-LARGEST_WHOLE, LARGEST_WHOLE)), rows)
         beyond = np.where(self.labelled, 1, np.inf) if enforced else 0
         return rows.clip(self.corners[0] - beyond, self.corners[1] + beyond)
 
@@ -116,7 +124,7 @@ class Domain(ABC):
             raise UsageError(f"{name} must have shape (any, {self.width}), got {rows.shape}")
         return rows
 
-    def including(self, given: Any) -> Self:
+    def including(self, name: str, given: Any) -> Self:
         """The same domain, made ready to `accept` these rows."""
         return self
 
@@ -126,11 +134,11 @@ class Domain(ABC):
 
     def untried(self) -> list[str]:
         """What an audit on this domain leaves out."""
-        left_out = [
-            ("rows outside the domain (enforced)", self.enforced),
-            ("NaN and infinity (nan)", self.nan),
-        ]
-        return [what for what, tried in left_out if not tried]
+        return [what for what, tried in self._coverage().items() if not tried]
+
+    def _coverage(self) -> dict[str, bool]:
+        """The unusual rows of this kind of domain, and whether each is tried."""
+        return {OUTSIDE: self.enforced, NOT_FINITE: self.nan}
 
     def code(self) -> str:
         """Python that builds this domain, given `import leakprint as lp`."""
@@ -145,3 +153,42 @@ class Domain(ABC):
             for each, value in given
             if each.name not in FLAGS and value != each.default
         ]
+
+
+@dataclass(frozen=True)
+class Interval(Domain):
+    """Rows whose values lie between two ends.
+
+    `Table.like` guesses the ends by rounding a sample's outward, which may pass those that the mechanism
+    assumes, and so refute correct code. It therefore sets `sampled` to a range within the sample's, and an
+    audit keeps to that unless the domain is `enforced`.
+    """
+
+    sampled: tuple[float, float] | None = field(default=None, kw_only=True, repr=False, compare=False)
+
+    @property
+    @abstractmethod
+    def _ends(self) -> tuple[Any, Any]:
+        """The two ends as they were stated, in leakprint's form."""
+
+    @property
+    def _narrowed(self) -> bool:
+        return self.sampled is not None and not self.enforced
+
+    @cached_property
+    def bounds(self) -> tuple[Floats, Floats]:
+        """The least and the greatest value that is tried in each column."""
+        ends = np.clip(self.sampled or (), *self._ends) if self._narrowed else self._ends
+        low, high = (np.broadcast_to(np.array(end, float), self.width) for end in ends)
+        return low, high
+
+    def including(self, name: str, given: Any) -> Self:
+        """The mechanism takes public rows, so they widen what is `sampled`."""
+        if self.sampled is None:
+            return self
+        values = np.append(self.accept(name, given), self.sampled)
+        values = values[np.isfinite(values)]
+        return replace(self, sampled=(float(values.min()), float(values.max())))
+
+    def untried(self) -> list[str]:
+        return ["values beyond the sample's (state the bounds)"] * self._narrowed + super().untried()

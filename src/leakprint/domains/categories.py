@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from leakprint.domains.base import Domain, Floats
+from leakprint.domains.base import NOT_FINITE, NULLS, OUTSIDE, Domain, Floats
 from leakprint.errors import UsageError, flag, refuse, store, whole
 
 Label = str | int | float | bool | None
@@ -25,7 +25,7 @@ class Categories(Domain):
     An input has shape (rows,), and the same dtype in every call. With `enforced`, two unlisted labels are
     tried too: for numbers, one below the least and one above the greatest. With `nan`, so is NaN.
     `[False, True]` gives booleans. With `categorical`, which may be "ordered", a data frame has the column
-    as a pandas Categorical or a polars Enum.
+    as a pandas Categorical or a polars Enum. `Table.like` sets `abridged` if it left rare labels out.
     Inside leakprint a row is its label's place in the list, or -1 or k for the unlisted ones.
 
     >>> print(Categories(4), "and", Categories(["yes", "no"]))
@@ -34,6 +34,7 @@ class Categories(Domain):
 
     values: int | Sequence[Label]
     categorical: bool | Literal["ordered"] = field(default=False, kw_only=True)
+    abridged: bool = field(default=False, kw_only=True, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -94,13 +95,13 @@ class Categories(Domain):
 
     @cached_property
     def _array(self) -> NDArray[Any]:
-        labels = list(self.labels)
-        if self.nan or (self.nullable and {type(label) for label in labels[:-3]} <= {int, float}):
-            labels[-2] = math.nan
+        labels, listed = list(self.labels), self.labels[: self.count]
+        if self.nan or (self.nullable and set(map(type, listed)) <= {int, float}):
+            labels[self.count + 1] = math.nan  # the null
         kinds = set(map(type, labels))
         typed = np.array(labels, None if len(kinds) == 1 or kinds == {int, float} else object)
         # numpy drops a string's trailing NULs and rounds a large integer among floats.
-        return typed if typed[: self.count].tolist() == labels[:-3] else np.array(labels, object)
+        return typed if typed[: self.count].tolist() == listed else np.array(labels, object)
 
     def present(self, rows: Floats) -> Any:
         if isinstance(self.values, int):
@@ -129,8 +130,19 @@ class Categories(Domain):
             other = "a missing one, which needs nullable" if error.args == (None,) else f"another: {error}"
             raise UsageError(f"{name} must hold labels from {self}, but has {other}") from None
 
-    def untried(self) -> list[str]:
-        return super().untried()[self.boolean and not self.enforced :]
+    def including(self, name: str, given: Any) -> Self:
+        """An `abridged` list takes in the labels of public rows."""
+        if not self.abridged or isinstance(self.values, int):
+            return self
+        labels = [each for each in np.array(given, object).ravel() if type(each) is type(self.values[0])]
+        return replace(self, values=tuple(dict.fromkeys([*self.values, *labels])))
+
+    def _coverage(self) -> dict[str, bool]:
+        return {
+            "labels that are rare in the sample (list them)": not self.abridged,
+            OUTSIDE: self.enforced or self.boolean,
+            NOT_FINITE: self.nan,
+        }
 
     def __str__(self) -> str:
         labels = range(self.values) if isinstance(self.values, int) else self.values
@@ -164,6 +176,7 @@ class Text(Categories):
 
     values: Sequence[str] = field(init=False, repr=False, compare=False)
     categorical: bool = field(default=False, init=False, repr=False)
+    abridged: bool = field(default=False, init=False, repr=False)
     known: Sequence[str] = field(default=(), kw_only=True, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -173,7 +186,7 @@ class Text(Categories):
         store(self, known=self.values[len(_STRINGS) :])
         super().__post_init__()
 
-    def including(self, given: Any) -> Self:
+    def including(self, name: str, given: Any) -> Self:
         """The same domain, which can also hold the strings among `given`."""
         strings = [each for each in np.array(given, object).ravel() if isinstance(each, str)]
         return replace(self, known=(*self.known, *strings))
@@ -188,10 +201,8 @@ class Text(Categories):
     def _array(self) -> NDArray[Any]:
         return np.array(self.labels, object)  # or every string would take the room of the longest
 
-    def untried(self) -> list[str]:
-        return ["particular strings (examples)"] * (not self.known) + ["nulls (nullable)"] * (
-            not (self.nullable or self.nan)
-        )
+    def _coverage(self) -> dict[str, bool]:
+        return {"particular strings (examples)": bool(self.known), NULLS: self.nullable or self.nan}
 
     def __str__(self) -> str:
         return "any text"

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from leakprint.domains.base import Domain, Floats
+from leakprint.domains.base import NULLS, OUTSIDE, Floats, Interval
 from leakprint.errors import refuse, store
 
 _EPOCH = dt.datetime(1970, 1, 1)
@@ -20,7 +20,7 @@ _ALLOWED = "a date or a time, such as '2024-01-31' or '2024-01-31 23:59:59'"
 
 
 @dataclass(frozen=True)
-class Dates(Domain):
+class Dates(Interval):
     """Days from `first` to `last`, or moments if either has a time of day. Both are ISO text or date objects.
 
     An input is an array of datetime64[D], or of datetime64[us] for moments. With a time `zone` such as
@@ -43,7 +43,7 @@ class Dates(Domain):
         if self.zone is not None or type(first) is not type(last):
             first, last = _with_time(first, dt.time.min), _with_time(last, dt.time(23, 59, 59))
         store(self, first=first.isoformat(), last=last.isoformat())
-        low, high = self.bounds
+        low, high = self._ends
         if low >= high:
             raise refuse("first", "before last", (self.first, self.last))
 
@@ -57,8 +57,7 @@ class Dates(Domain):
         return 1 if self.timed else _DAY
 
     @cached_property
-    def bounds(self) -> tuple[float, float]:
-        """`first` and `last` as rows."""
+    def _ends(self) -> tuple[float, float]:
         return self._number("first", self.first), self._number("last", self.last)
 
     def _number(self, name: str, given: Any) -> float:
@@ -88,7 +87,7 @@ class Dates(Domain):
 
     @property
     def _limits(self) -> tuple[float, float]:
-        return min(self.bounds[0], _EARLIEST // self._unit), max(self.bounds[1], _LATEST // self._unit)
+        return min(self._ends[0], _EARLIEST // self._unit), max(self._ends[1], _LATEST // self._unit)
 
     def place(self, unit: Floats) -> Floats:
         low, high = self.bounds
@@ -102,7 +101,7 @@ class Dates(Domain):
         ends = self._limits if self.enforced else self.bounds
         return self._between(rows, *ends) | self._allows_odd(rows).all(axis=-1)
 
-    def _between(self, rows: Floats, low: float, high: float) -> NDArray[np.bool_]:
+    def _between(self, rows: Floats, low: Any, high: Any) -> NDArray[np.bool_]:
         return ((low <= rows) & (rows <= high) & (self.timed | (rows == np.rint(rows)))).all(axis=-1)
 
     def _allows_odd(self, rows: Floats) -> NDArray[np.bool_]:
@@ -134,10 +133,8 @@ class Dates(Domain):
         numbers = [np.nan if each is None or each != each else self._number(name, each) for each in times]
         return np.array(numbers, float)[:, None]
 
-    def untried(self) -> list[str]:
-        return super().untried()[: not self.enforced] + ["nulls (nullable)"] * (
-            not (self.nullable or self.nan)
-        )
+    def _coverage(self) -> dict[str, bool]:
+        return {OUTSIDE: self.enforced, NULLS: self.nullable or self.nan}
 
     def __str__(self) -> str:
         zone = f" in {self.zone}" if self.zone else ""
@@ -147,13 +144,7 @@ class Dates(Domain):
 def moment(name: str, given: Any) -> dt.date:
     """ISO text, or any library's date or time, as Python's own."""
     try:
-        text = (
-            given.strip()
-            if isinstance(given, str)
-            else str(given)
-            if isinstance(given, np.datetime64)
-            else given.isoformat()
-        )
+        text = str(given).strip() if isinstance(given, str | np.datetime64) else given.isoformat()
         return (dt.date if len(text) <= len("2024-01-31") else dt.datetime).fromisoformat(text)
     except (AttributeError, ValueError):
         raise refuse(name, _ALLOWED, given) from None

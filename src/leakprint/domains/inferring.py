@@ -1,23 +1,24 @@
-"""The domain that a column of data seems to have. It keeps no row, and no string that few rows share."""
+"""The domain that a column of data seems to have. It keeps no row, and no string of one person's."""
 
 import datetime as dt
 import decimal
 import math
+import re
 import zoneinfo
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from leakprint.domains.base import Domain
+from leakprint.domains.base import Domain, Floats
 from leakprint.domains.categories import Categories, Text
 from leakprint.domains.dates import Dates
 from leakprint.domains.delimited import Cells
 from leakprint.domains.reading import choose, open_columns, to_array
-from leakprint.domains.vectors import Box
+from leakprint.domains.vectors import NORM_ROUNDING, Ball, Box
 from leakprint.errors import UsageError, refuse
 
 # Strings are labels only if they are few, and few for the rows: the square of their number is at most
@@ -28,6 +29,17 @@ _MAX_LABELS, _LABELS_SQUARED_PER_ROW = 64, 6
 _STEPS = 5
 # An end that this many rows share is a limit of the data, not one person's value, and is kept as it is.
 _SHARED = 10
+# People are never labels, however few they are. These are the headers of their columns, in lower case and
+# without separators: "buyer", "customer_id", "Last Name", "work e-mail", but not "product_name".
+_PEOPLE = (
+    "person|user|customer|client|buyer|seller|member|patient|doctor|employee|manager|student|teacher|owner|"
+    "author|sender|recipient|driver|passenger|guest|visitor|donor|contact"
+)
+_PERSONAL_HEADER = re.compile(
+    rf"name|.*(({_PEOPLE})(name|id)?|(first|last|full|given|family|sur|nick)name"
+    r"|email|phone(number)?|address|ssn|iban|passport|password)"
+)
+_EMAIL = re.compile(r"\S@\S+\.\w")
 
 
 def infer_columns(given: Any, names: Sequence[str] | None) -> dict[str, Domain]:
@@ -66,43 +78,69 @@ def _domain(name: str, values: NDArray[Any], dtype: Any, column: Any) -> Domain:
     if values.ndim == 1 and type(dtype).__name__ in ("Categorical", "Enum") and kinds <= {str, int}:
         native = getattr(column.to_native(), "dtype", None)
         order = getattr(native, "categories", ()) if getattr(native, "ordered", True) else ()
-        return _labels(values, list(order) if hasattr(order, "__len__") else [], categorical=True)
+        return _labels(name, values, list(order) if hasattr(order, "__len__") else [], categorical=True)
     if values.dtype.kind != "m" and kinds <= {int, float, decimal.Decimal}:
-        return _box(values.astype(float), integer=kinds == {int})
+        return _numbers(values.astype(float), integer=kinds == {int})
     if values.ndim == 1 and kinds == {str}:
-        return _labels(values, [], categorical=False)
+        return _labels(name, values, [], categorical=False)
     raise UsageError(
         f"column {name!r} must hold numbers, booleans, strings, dates or vectors of one length, got "
         f"{' and '.join(sorted(kind.__name__ for kind in kinds))}. Convert it, or leave it out of columns"
     )
 
 
-def _labels(values: NDArray[Any], order: list[Any], categorical: bool) -> Domain:
+def _labels(name: str, values: NDArray[Any], order: list[Any], categorical: bool) -> Domain:
     counts = Counter(values.tolist())
-    most = min(_MAX_LABELS, len(values) / 2, math.sqrt(_LABELS_SQUARED_PER_ROW * len(values)))
-    if len(counts) > most or 2 * list(counts.values()).count(1) > len(counts):
-        return Text() if isinstance(values[0], str) else _box(values.astype(float), integer=True)
     # The order of the rows must not show in that of the labels.
-    labels = [label for label in order if label in counts] or sorted(counts)
-    return Categories(labels, categorical="ordered" if order else categorical)
+    labels = [label for label in order or sorted(counts) if counts[label] > 1]
+    most = min(_MAX_LABELS, len(values) / 2, math.sqrt(_LABELS_SQUARED_PER_ROW * len(values)))
+    if len(counts) > most or 2 * len(labels) < len(counts) or _is_personal(name, labels):
+        return Text() if isinstance(values[0], str) else _numbers(values.astype(float), integer=True)
+    kind: Any = "ordered" if order else categorical
+    return Categories(labels, categorical=kind, abridged=len(labels) < len(counts))
 
 
-def _box(values: NDArray[np.float64], integer: bool) -> Box:
+def _is_personal(name: str, labels: list[Any]) -> bool:
+    header = re.sub(r"[\W_]", "", name).lower()
+    return bool(_PERSONAL_HEADER.fullmatch(header)) or any(_EMAIL.search(str(label)) for label in labels)
+
+
+def _numbers(values: Floats, integer: bool) -> Domain:
+    dim = values.shape[1] if values.ndim == 2 else None
+    if dim and dim > 1 and not integer and abs(np.linalg.norm(values, axis=1).max() - 1) < NORM_ROUNDING:
+        return Ball(dim)  # the rows were normalised, and a box's corners would be longer
     finite = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
     if integer and np.abs(finite).max() > 2**51:  # an id, whose size means nothing
         finite = np.array([0.0, 2.0**51])
-    low, high = float(finite.min()), float(finite.max())
-    exponent = math.floor(math.log10((high - low) / _STEPS or abs(high) or 1))
-    step = decimal.Decimal(10) ** (max(exponent, 0) if integer else exponent)
-    ends = [
-        end
-        if low < high and (finite == end).sum() >= _SHARED
-        else float(outward(decimal.Decimal(repr(end)) / step) * step)
-        for end, outward in ((low, math.floor), (high, math.ceil))
+    step = _step(finite, integer)
+    low, high = _rounded(finite, step, math.floor, math.ceil)
+    high += float(step) * (low == high)
+    return Box(low, high, dim, integer, nan=not np.isfinite(values).all(), sampled=_within(finite, integer))
+
+
+def _within(values: Floats, integer: bool) -> tuple[float, float] | None:
+    """A round range inside that of `values`. None if there is none, as when a few rows share one value."""
+    low, high = _rounded(values, _step(values, integer), math.ceil, math.floor)
+    if len(values) >= 2 * _SHARED:
+        # Under a long tail most rows lie within one step of an end. Those that are no outliers are covered.
+        usual = np.sort(values)[_SHARED - 1 : 1 - _SHARED]
+        finer = _rounded(usual, _step(usual, integer), math.ceil, math.floor)
+        low, high = (min(low, finer[0]), max(high, finer[1])) if finer[0] <= finer[1] else (low, high)
+    return (low, high) if low < high or (values == low).sum() >= _SHARED else None
+
+
+def _step(values: Floats, integer: bool) -> decimal.Decimal:
+    """The power of ten to which the ends of `values` are rounded."""
+    exponent = math.floor(math.log10(float(np.ptp(values)) / _STEPS or abs(float(values[0])) or 1))
+    return decimal.Decimal(10) ** (max(exponent, 0) if integer else exponent)
+
+
+def _rounded(values: Floats, step: decimal.Decimal, *ways: Callable[[Any], int]) -> list[float]:
+    """The least and the greatest of `values`, each rounded its own way unless many rows share it."""
+    return [
+        end if (values == end).sum() >= _SHARED else float(way(decimal.Decimal(repr(end)) / step) * step)
+        for end, way in zip((float(values.min()), float(values.max())), ways, strict=True)
     ]
-    ends[1] += float(step) * (ends[0] == ends[1])
-    dim = values.shape[1] if values.ndim == 2 else None
-    return Box(ends[0], ends[1], dim, integer, nan=not np.isfinite(values).all())
 
 
 def _dates(values: NDArray[Any], zone: str | None) -> Dates:
@@ -119,7 +157,8 @@ def _dates(values: NDArray[Any], zone: str | None) -> Dates:
     first, last = (np.datetime64(end.date(), "M") for end in ends)
     days = str(first.astype("datetime64[D]")), str((last + 1).astype("datetime64[D]") - 1)
     timed = (values != values.astype("datetime64[D]")).any()
-    return Dates(days[0] + " 00:00" * bool(timed), days[1], zone)
+    dates = Dates(days[0] + " 00:00" * bool(timed), days[1], zone)
+    return replace(dates, sampled=_within(dates.accept("the table", values).ravel(), integer=True))
 
 
 def _in_utc(time: Any) -> Any:

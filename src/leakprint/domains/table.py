@@ -11,13 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leakprint.domains.base import FLAGS, Domain, Floats
-from leakprint.domains.categories import Categories, Text
+from leakprint.domains.categories import Categories
 from leakprint.domains.inferring import infer_columns
 from leakprint.domains.reading import is_path, read_columns, read_rows
 from leakprint.domains.vectors import Ball
 from leakprint.errors import UsageError, refuse, store
 
 MAX_COLUMNS = 4096
+_SHOWN_COLUMNS = 6
 
 
 @dataclass(frozen=True)
@@ -56,10 +57,13 @@ class Table(Domain):
         """The table of a data frame, a dict of columns or a CSV or Parquet file, or some `columns` of it.
 
         It is a guess, so it is printed to standard error as code to check. It keeps no rows: bounds are
-        rounded outward, and a column of many distinct strings becomes `Text`.
+        rounded outward, a label that one row alone has is left out, and a column of people or of many
+        distinct strings becomes `Text`. Until you state a column's bounds, an audit stays within the
+        sample's, since wider ones may not be those that the mechanism assumes.
 
-        >>> print(Table.like({"name": ["Ada", "Bo", "Cy", "Di"], "paid": [3.2, 47.9, 12.5, None]}))
-        the table (name: any text; paid: [3, 48])
+        >>> table = Table.like({"name": ["Ada", "Bo", "Cy", "Di"], "paid": [3.2, 47.9, 12.5, None]})
+        >>> print(table.columns["name"], "and", table.columns["paid"].code())
+        any text and lp.Box(3.0, 48.0, nullable=True)
         """
         table = cls(infer_columns(frame_or_path, columns))
         print(table.code(), file=sys.stderr)
@@ -117,12 +121,9 @@ class Table(Domain):
         arrays = (np.ascontiguousarray(column.present(part)) for column, part in self.split(rows))
         return dict(zip(self.columns, arrays, strict=True))
 
-    def including(self, given: Any) -> Self:
-        """The same table, whose `Text` columns can also hold the strings of the columns `given`."""
-        texts = {
-            name: each.including(given[name]) for name, each in self.columns.items() if isinstance(each, Text)
-        }
-        return replace(self, columns={**self.columns, **texts}) if texts else self
+    def including(self, name: str, given: Any) -> Self:
+        columns = {key: each.including(f"{name}[{key!r}]", given[key]) for key, each in self.columns.items()}
+        return replace(self, columns=columns)
 
     def accept(self, name: str, given: Any) -> Floats:
         given = read_columns(name, given, self.columns)
@@ -147,11 +148,10 @@ class Table(Domain):
         ]
 
     def __str__(self) -> str:
-        shown, more = (
-            [f"{name}: {each}" for name, each in list(self.columns.items())[:6]],
-            len(self.columns) - 6,
-        )
-        return f"the table ({'; '.join(shown)}{f'; {more:,} more' if more > 0 else ''})"
+        parts = [f"{name}: {each}" for name, each in self.columns.items()]
+        if len(parts) > _SHOWN_COLUMNS:
+            parts[_SHOWN_COLUMNS:] = [f"{len(parts) - _SHOWN_COLUMNS:,} more"]
+        return f"the table ({'; '.join(parts)})"
 
 
 def take_rows(name: str, given: Any, domain: Domain) -> tuple[Domain, Floats]:
@@ -160,7 +160,7 @@ def take_rows(name: str, given: Any, domain: Domain) -> tuple[Domain, Floats]:
         given = read_columns(name, given, domain.columns)
     elif is_path(given):
         given = read_rows(name, given, domain)
-    domain = domain.including(given)
+    domain = domain.including(name, given)
     rows = domain.accept(name, given)
     if not (admitted := domain.admits(rows)).all():
         row, where = int(admitted.argmin()), ""

@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from leakprint.domains.base import Domain, Floats
+from leakprint.domains.base import LARGEST_WHOLE, Domain, Floats, Interval
 from leakprint.errors import UsageError, flag, one_of, real, refuse, store, whole
 
 # Rows stay this far inside a ball, so that no rounding in the mechanism (float32 too) puts them outside.
 BALL_MARGIN = 1 - 2**-16
+# A user's row that is this little too long was meant to be on the sphere: float32 rounds by 1e-7.
+NORM_ROUNDING = 1e-6
 MAX_DIM = 2**26
 # Bounds are kept where squares and sums of many rows neither overflow nor underflow.
 SMALLEST, LARGEST = 1e-100, 1e100
@@ -48,7 +49,7 @@ class Ball(Domain):
         return self.norm
 
     def place(self, unit: Floats) -> Floats:
-        return unit * (self.radius * BALL_MARGIN * (1 - 1e-7))
+        return unit * (self.radius * BALL_MARGIN * (1 - 1e-7))  # so that rounding leaves it in `contains`
 
     def contains(self, rows: Floats) -> NDArray[np.bool_]:
         return self._norms(rows) <= self.radius * BALL_MARGIN
@@ -65,7 +66,7 @@ class Ball(Domain):
         rows = super().accept(name, given)
         # Normalising leaves about half of a user's rows a rounding error outside; those are pulled in.
         excess = self._norms(rows) / self.radius
-        barely = (excess > 1) & (excess < 1 + 1e-6)
+        barely = (excess > 1) & (excess < 1 + NORM_ROUNDING)
         rows[barely] *= (1 - 1e-14) / excess[barely, None]
         return rows
 
@@ -82,7 +83,7 @@ class Ball(Domain):
 
 
 @dataclass(frozen=True)
-class Box(Domain):
+class Box(Interval):
     """Rows whose values lie from `low` to `high`: one bound for all columns, or one for each.
 
     With plain bounds and no `dim`, a row is one number and an input has shape (rows,). With `integer`
@@ -107,8 +108,8 @@ class Box(Domain):
         if len(sizes) > 1:
             raise UsageError(f"low, high and dim must agree on the number of columns, got {sorted(sizes)}")
         store(self, dim=sizes.pop() if sizes else None)
-        low, high = self.bounds
-        if (low > high).any() or (high - low).max() < SMALLEST:
+        widths = np.subtract(self.high, self.low)
+        if widths.min() < 0 or widths.max() < SMALLEST:
             raise refuse("low", "below high", (self.low, self.high))
 
     def _bound(self, name: str, given: Any) -> float | tuple[float, ...]:
@@ -123,11 +124,9 @@ class Box(Domain):
             return whole(name, value, -(2**52), 2**52)
         return real(name, value, at_least=-LARGEST, at_most=LARGEST)
 
-    @cached_property
-    def bounds(self) -> tuple[Floats, Floats]:
-        """`low` and `high` for each column."""
-        low, high = (np.broadcast_to(np.array(bound, float), self.width) for bound in (self.low, self.high))
-        return low, high
+    @property
+    def _ends(self) -> tuple[Any, Any]:
+        return self.low, self.high
 
     @property
     def width(self) -> int:
@@ -141,7 +140,7 @@ class Box(Domain):
         low, high = self.bounds
         rows = low * ((1 - unit) / 2) + high * ((1 + unit) / 2)
         rows = np.where(np.abs(unit) <= 1, np.clip(rows, low, high), rows)
-        return np.clip(np.rint(rows), -(2.0**62), 2.0**62) if self.integer else rows
+        return np.clip(np.rint(rows), -LARGEST_WHOLE, LARGEST_WHOLE) if self.integer else rows
 
     def contains(self, rows: Floats) -> NDArray[np.bool_]:
         low, high = self.bounds

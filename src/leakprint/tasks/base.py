@@ -1,7 +1,8 @@
 """What every task provides, and what the tasks on rows share."""
 
 from abc import ABC, abstractmethod
-from dataclasses import KW_ONLY, dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -62,6 +63,10 @@ class Task(ABC):
     def untried(self) -> list[str]:
         """What an audit of this task leaves out, each with the option that would bring it in."""
         return []
+
+    def caution(self, witness: Iterable[Any]) -> str | None:
+        """What to check first, if a `witness` is legal only by a default that users often overlook."""
+        return None
 
     @property
     def traits(self) -> Traits:
@@ -181,10 +186,15 @@ class RowTask(Task):
 
     @property
     def traits(self) -> Traits:
-        corners = np.outer([-1.0, 1.0], np.ones(self.domain.width))
-        ends = self.domain.place(corners) if isinstance(self.domain, Ball | Box) else None
-        sizes = Traits("row", width=self.domain.width, most_rows=self.rows)
-        return replace(sizes, unordered=True, neighbors=self.neighbors, ends=ends)
+        ends = self.domain.corners if isinstance(self.domain, Ball | Box) else None
+        return Traits(
+            "row",
+            unordered=True,
+            neighbors=self.neighbors,
+            width=self.domain.width,
+            most_rows=self.rows,
+            ends=ends,
+        )
 
     def __str__(self) -> str:
         size = ("" if self.min_rows is None else f"{self.min_rows:,} to ") + counted(self.rows, "row")

@@ -1,8 +1,12 @@
 """The task of releasing the exact answers to some queries."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
+
+import numpy as np
 
 from leakprint.claims import Claim
 from leakprint.domains import LARGEST, SMALLEST
@@ -12,6 +16,7 @@ from leakprint.strategies.base import Attack
 from leakprint.strategies.queries import QueryStrategy
 from leakprint.strategies.starts import scene_attacks
 from leakprint.tasks.base import Task
+from leakprint.text import counted
 
 MAX_COUNT = 2**20
 # Further from 0 than this many sensitivities, floats are too coarse to hold a neighbour.
@@ -90,9 +95,16 @@ class Queries(Task):
     def portfolio(self, claim: Claim) -> list[Attack]:
         return scene_attacks(self.strategy, claim, favoured=["threshold"], first=self.strategy.attacks(claim))
 
+    def caution(self, witness: Iterable[Any]) -> str | None:
+        answers = np.array(list(witness), float)
+        if (answers % 1).any():
+            return "the witness has a fraction: if answers are always whole, as counts are, set integer"
+        if self.low is None and (answers < 0).any():
+            return "the witness has a negative answer: if there can be none, as with counts, set low to 0"
+        return None
+
     def __str__(self) -> str:
-        count = self.count or 1
-        answers = f"{count:,} {'integer ' * self.integer}answer{'s' * (count > 1)}"
+        answers = counted(self.count or 1, "integer answer" if self.integer else "real answer")
         limits = {"at least": self.low, "at most": self.high}
         span = " and ".join(f"{words} {limit:g}" for words, limit in limits.items() if limit is not None)
         return f"Queries with {answers}" + (f" of {span}" if span else "")
