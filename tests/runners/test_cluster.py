@@ -8,7 +8,7 @@ from distributed import Client, LocalCluster
 
 import leakprint as lp
 from leakprint.cli import run
-from leakprint.runners.base import Cut, no_pulse
+from leakprint.runners.base import CutShort, no_heartbeat
 from leakprint.runners.opening import open_runner
 
 
@@ -37,7 +37,7 @@ def test_both_workers_are_used_and_no_noise_repeats(client, numbered):
     with open_runner(lambda rows: (os.getpid(), rng.random()), executor=client.get_executor()) as runner:
         for _ in range(3):
             runner.submit(numbered([1] * 20))
-            outputs += runner.collect(no_pulse)
+            outputs += runner.collect(no_heartbeat)
     assert {pid for pid, _ in outputs} == set(client.run(os.getpid).values())
     assert len({noise for _, noise in outputs}) == 60
 
@@ -70,7 +70,7 @@ def test_a_lost_worker_ends_the_audit_and_its_call_is_not_made_again(client, num
 
     with open_runner(fatal, executor=client) as runner:
         runner.submit(numbered([0, 255, 0]))
-        with pytest.raises(Cut, match="a worker was lost") as cut:
-            runner.collect(no_pulse)
+        with pytest.raises(CutShort, match="a worker was lost") as cut:
+            runner.collect(no_heartbeat)
     assert list(cut.value.outputs) == [0]
     assert (tmp_path / "calls").read_text() == "x"

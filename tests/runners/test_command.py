@@ -10,7 +10,7 @@ import pytest
 import leakprint as lp
 from leakprint.referee.layout import Inputs
 from leakprint.runners import command
-from leakprint.runners.base import no_pulse
+from leakprint.runners.base import no_heartbeat
 from leakprint.runners.command import from_json, to_json
 from leakprint.runners.opening import open_runner
 from leakprint.scoring.outputs import Raised
@@ -107,7 +107,7 @@ def test_large_lines_and_a_talkative_standard_error_do_not_block():
     inputs = Inputs(task.space, layout, np.arange(200).reshape(2, 100) % 3 > 0)
     with open_runner(echo) as runner:
         runner.submit(inputs)
-        assert np.array_equal(runner.collect(no_pulse).stacked, inputs.stack())
+        assert np.array_equal(runner.collect(no_heartbeat).stacked, inputs.stack())
 
 
 def test_a_batched_program_gets_a_list_of_inputs(audit):

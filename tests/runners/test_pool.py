@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import leakprint as lp
-from leakprint.runners.base import Cut, no_pulse
+from leakprint.runners.base import CutShort, no_heartbeat
 from leakprint.runners.opening import open_runner
 
 
@@ -34,7 +34,7 @@ def test_outputs_keep_the_order_of_their_inputs(threads, numbered):
         rounds = [range(40), range(40, 41), range(41, 100)]
         for numbers in rounds:
             runner.submit(numbered(numbers))
-        assert [list(runner.collect(no_pulse)) for _ in rounds] == list(map(list, rounds))
+        assert [list(runner.collect(no_heartbeat)) for _ in rounds] == list(map(list, rounds))
     assert sorted(made) == list(range(100)) != made
 
 
@@ -44,8 +44,8 @@ def test_a_hang_cuts_the_round_before_it_and_later_calls_are_not_used(threads, n
         lambda x: release.wait() if number(x) == 7 else number(x), executor=threads, timeout=0.5
     ) as runner:
         runner.submit(numbered(range(20)))
-        with pytest.raises(Cut) as cut:
-            runner.collect(no_pulse)
+        with pytest.raises(CutShort) as cut:
+            runner.collect(no_heartbeat)
         assert list(cut.value.outputs) == list(range(7))
         assert "timeout of 0.5 s" in str(cut.value.cause)
         assert runner.discard() >= 1
@@ -105,7 +105,7 @@ def test_a_process_executor_gives_each_copy_its_own_noise_and_a_lost_one_ends_th
     with loky.ProcessPoolExecutor(2) as executor:
         with open_runner(lambda rows: rng.random(), executor=executor) as runner:
             runner.submit(numbered(range(200)))
-            assert len(set(runner.collect(no_pulse)) | set(rng.random(200))) == 400
+            assert len(set(runner.collect(no_heartbeat)) | set(rng.random(200))) == 400
         with pytest.raises(lp.AuditError, match="a worker was lost") as error:
             audit(dies_late, executor=executor)
     assert error.value.result.attacks[0].calls >= 20

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import leakprint as lp
-from leakprint.runners.copies import Copy, Here
+from leakprint.runners.copies import Copy, InProcess
 from leakprint.runners.probe import Probe
 
 NOISES = {
@@ -23,10 +23,10 @@ def examine(numbered):
         """The calls that it takes to admit a copy of each."""
         probe, calls = Probe([numbered([5])]), 0
         for mechanism in mechanisms:
-            reply = Copy(lambda m=mechanism: Here(m, batched), batched).visit(
+            reply = Copy(lambda m=mechanism: InProcess(m, batched), batched).visit(
                 numbered([0]), probe.sample, 999
             )
-            reply.vet(probe)
+            reply.check(probe)
             if reply.failure:
                 raise reply.failure
             calls += reply.probes

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import leakprint as lp
-from leakprint.runners.base import Cut, no_pulse
+from leakprint.runners.base import CutShort, no_heartbeat
 from leakprint.runners.opening import cores, open_runner
 from leakprint.runners.target import load_target
 from leakprint.scoring.outputs import Raised
@@ -62,7 +62,7 @@ def test_an_object_that_cannot_be_pickled_is_built_in_each_worker_with_its_own_n
     with open_runner(module.locked.release, workers=2) as runner:
         while len({output[0] for output in outputs}) < 2:
             runner.submit(numbered(range(8)))
-            outputs += runner.collect(no_pulse)
+            outputs += runner.collect(no_heartbeat)
     for column in (1, 2, 3):
         assert len({output[column] for output in outputs}) == len(outputs)
     assert {int(output[4]) for output in outputs} == {max(1, cores() // 2)}
@@ -110,8 +110,8 @@ def test_a_crash_is_the_output_of_its_call_alone_and_a_kill_is_not(numbered):
     crashes = {150: Raised("SIGSEGV"), 180: Raised("exit 1"), 190: Raised("SystemExit")}
     with open_runner(fragile, timeout=20) as runner:
         runner.submit(numbered(range(220)))
-        with pytest.raises(Cut, match="lost worker") as cut:
-            runner.collect(no_pulse)
+        with pytest.raises(CutShort, match="lost worker") as cut:
+            runner.collect(no_heartbeat)
     assert list(cut.value.outputs) == [crashes.get(call, call) for call in range(210)]
 
 

@@ -7,7 +7,7 @@ from leakprint.domains import Floats
 from leakprint.engine.session import Session
 from leakprint.errors import AuditError, Interrupted
 from leakprint.result import Result
-from leakprint.runners.base import Cut, Runner, Spent, TimedOut
+from leakprint.runners.base import BudgetSpent, CutShort, Runner, TimedOut
 from leakprint.runners.confirming import Confirmation
 from leakprint.runners.hangs import Hung
 
@@ -59,7 +59,7 @@ class Loop:
         session.save(assured if self._dropped else session.referee.log_wealth, last=True)
         # A call that hangs takes nothing from a refutation.
         out_of_time = isinstance(cause, Hung) and session.referee.ledger.refuted
-        if cause is not None and not isinstance(cause, Spent) and not out_of_time:
+        if cause is not None and not isinstance(cause, BudgetSpent) and not out_of_time:
             raise cause from cause.__cause__
 
     def _play(self, runner: Runner) -> tuple[Floats, BaseException | None]:
@@ -68,8 +68,8 @@ class Loop:
         while not (self.state.won and session.probe.confirmed) and self._fill(runner):
             assured, cause = referee.assured(), None
             try:
-                outputs = runner.collect(self._pulse)
-            except Cut as cut:
+                outputs = runner.collect(self._heartbeat)
+            except CutShort as cut:
                 outputs, cause = cut.outputs, cut.cause
             self.state.calls += runner.overhead()
             session.tell(outputs)
@@ -80,8 +80,8 @@ class Loop:
             try:
                 if self._recheck_due and not session.open:
                     self._recheck(runner)
-                self._pulse(0)
-            except (Spent, AuditError, KeyboardInterrupt) as stop:
+                self._heartbeat(0)
+            except (BudgetSpent, AuditError, KeyboardInterrupt) as stop:
                 return referee.assured(), stop
         return referee.assured(), None
 
@@ -91,7 +91,7 @@ class Loop:
 
     def _recheck(self, runner: Runner) -> None:
         """Probe the inputs that won for noise that repeats."""
-        confirmation = Confirmation(self.session.probe, runner, self._pulse)
+        confirmation = Confirmation(self.session.probe, runner, self._heartbeat)
         try:
             confirmation.run()
         finally:
@@ -117,16 +117,16 @@ class Loop:
                 break
             runner.submit(inputs)
             try:
-                outputs = runner.collect(self._pulse)
-            except Cut as cut:
+                outputs = runner.collect(self._heartbeat)
+            except CutShort as cut:
                 self.state.calls += len(cut.outputs)
                 return cut.cause
             self.state.calls += len(outputs) + runner.overhead()
             health.observe(inputs, outputs, ordinary=True)
         return None
 
-    def _pulse(self, unsettled: int) -> None:
+    def _heartbeat(self, unsettled: int) -> None:
         if self.settings.progress is not None:
             self.settings.progress(self.state.calls + unsettled, self.state.history[-1][1])
         if self.state.late:
-            raise Spent
+            raise BudgetSpent

@@ -12,7 +12,7 @@ import numpy as np
 from leakprint.referee.layout import Bits, Inputs, Layout
 from leakprint.referee.secret import derive
 from leakprint.result import Result
-from leakprint.runners.base import Cut, Runner, Spent
+from leakprint.runners.base import BudgetSpent, CutShort, Runner
 from leakprint.runners.tapping import Tapped
 from leakprint.scoring.outputs import Outputs
 from leakprint.tasks.base import Task
@@ -39,7 +39,7 @@ class Budget:
     progress: Callable[[int, float], None] | None = None
 
 
-class Stopped(Spent):
+class Stopped(BudgetSpent):
     """The explanation must end here. The message says why."""
 
 
@@ -116,9 +116,9 @@ class Sampler:
         runner.submit(inputs)
         try:
             outputs = runner.collect(lambda ended: self.check_time())
-        except Cut as cut:
+        except CutShort as cut:
             self.calls += len(cut.outputs) + runner.discard() + runner.overhead()
-            raise Stopped("max_calls ran out") if type(cut.cause) is Spent else cut.cause from None
+            raise Stopped("max_calls ran out") if type(cut.cause) is BudgetSpent else cut.cause from None
         self.calls += len(outputs) + runner.overhead()
         self._calling += perf_counter() - start
         return outputs

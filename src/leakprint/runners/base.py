@@ -15,20 +15,21 @@ import numpy as np
 from leakprint.errors import AuditError
 from leakprint.referee.layout import Inputs
 from leakprint.runners.libraries import owner_of_file
-from leakprint.runners.probe import Probe, Sample
+from leakprint.runners.probe import Probe, ProbeInput
 from leakprint.runners.reseed import reseed
 from leakprint.runners.signals import handlers_end_the_audit, is_handlers_exit, stop_for, stops
 from leakprint.runners.tapping import tapped
 from leakprint.scoring.outputs import Outputs, Raised, plain
 
 Mechanism = Callable[[Any], Any]
-# Told how many of the round's calls have ended, about ten times a second. It raises to end the audit.
-Pulse = Callable[[int], None]
+# Told how many of the round's calls have ended, about this often. It raises to end the audit.
+Heartbeat = Callable[[int], None]
+HEARTBEAT_SECONDS = 0.1
 # Frames of compiled libraries name these files, with no folder that would tell whose they are.
 _CYTHON = (".pyx", ".pxd", ".pxi")
 
 
-class Cut(Exception):
+class CutShort(Exception):
     """A round ended early, and the audit with it. `outputs` are those of its first calls."""
 
     def __init__(self, outputs: Outputs, cause: BaseException) -> None:
@@ -36,7 +37,7 @@ class Cut(Exception):
         self.outputs, self.cause = outputs, cause
 
 
-class Spent(Exception):
+class BudgetSpent(Exception):
     """The audit's calls or its time have run out."""
 
 
@@ -70,7 +71,7 @@ class Runner(ABC):
         return 0 if self.workers == 1 else max(2 * self.workers, min(issued // 3, self.workers**2 // 3))
 
     @property
-    def _sample(self) -> Sample | None:
+    def _sample(self) -> ProbeInput | None:
         return None if self.probe is None else self.probe.sample
 
     def watch(self, probe: Probe) -> None:
@@ -95,8 +96,8 @@ class Runner(ABC):
         """Start on a round."""
 
     @abstractmethod
-    def collect(self, pulse: Pulse) -> Outputs:
-        """The outputs of the oldest round. Raises `Cut` if they cannot all be had."""
+    def collect(self, heartbeat: Heartbeat) -> Outputs:
+        """The outputs of the oldest round. Raises `CutShort` if they cannot all be had."""
 
     @abstractmethod
     def discard(self) -> int:
@@ -120,17 +121,17 @@ class Runner(ABC):
         self._open.__exit__(kind, error, trace)
 
 
-def no_pulse(ended: int) -> None:
-    """The pulse of a caller that has nothing to watch."""
+def no_heartbeat(ended: int) -> None:
+    """The heartbeat of a caller that has nothing to watch."""
 
 
 def call_each(
-    mechanism: Mechanism, inputs: Inputs, pulse: Pulse, sink: Callable[[Any], object] | None = None
+    mechanism: Mechanism, inputs: Inputs, heartbeat: Heartbeat, sink: Callable[[Any], object] | None = None
 ) -> Outputs:
     """Call the mechanism on one input after another. Given a `sink`, each output goes there instead."""
     outputs: list[Any] = []
     mechanism = tapped(mechanism, inputs)
-    keep, due, stopped = sink or outputs.append, perf_counter() + 0.1, stops()
+    keep, due, stopped = sink or outputs.append, perf_counter() + HEARTBEAT_SECONDS, stops()
     try:
         with warnings.catch_warnings(action="ignore"):  # or a test's filters would change the mechanism
             for given in inputs:
@@ -144,11 +145,18 @@ def call_each(
                     raise stopped[0]
                 keep(output if type(output) is float else plain(output))
                 if perf_counter() > due:
-                    pulse(len(outputs))
-                    due = perf_counter() + 0.1
+                    heartbeat(len(outputs))
+                    due = perf_counter() + HEARTBEAT_SECONDS
     except (Exception, KeyboardInterrupt) as cause:
-        raise Cut(Outputs(outputs), cause) from None
+        raise CutShort(Outputs(outputs), cause) from None
     return Outputs(outputs)
+
+
+def failed_batch(how: str) -> AuditError:
+    """The error for a batched mechanism that raised or crashed."""
+    return AuditError(
+        f"the mechanism {how}. No one input is to blame for that: mend it, or audit without batched"
+    )
 
 
 def call_batch(mechanism: Mechanism, inputs: Inputs) -> Outputs:
@@ -163,10 +171,7 @@ def call_batch(mechanism: Mechanism, inputs: Inputs) -> Outputs:
         failure = raised(error)
         if stops():
             raise stops()[0] from None
-        raise AuditError(
-            f"the mechanism raised {failure.name} on a batch ({failure.message}). "
-            "That cannot be laid on one input: mend it, or audit without batched"
-        ) from error
+        raise failed_batch(f"raised {failure.name} on a batch ({failure.message})") from error
     if stops():
         raise stops()[0]
     return unstack(plain(batch), len(inputs))

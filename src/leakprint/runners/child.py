@@ -11,9 +11,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from time import perf_counter
 
-from leakprint.runners.base import Spent
+from leakprint.runners.base import BudgetSpent
 
 _FAULTS = {"SIGABRT", "SIGBUS", "SIGFPE", "SIGILL", "SIGSEGV", "SIGSYS", "SIGTRAP"}
+# An error shows this much of a program's standard error.
 _TAIL_BYTES = 2000
 # Keeps a list of process groups, and kills them when its input ends: as it does if the audit is killed.
 _REAPER = """
@@ -62,7 +63,13 @@ class Child:
     def __init__(self, argv: Sequence[str], supervisor: Supervisor, listen: bool) -> None:
         pipe = subprocess.PIPE
         self._process = process = subprocess.Popen(
-            argv, 0, None, pipe, pipe, pipe if listen else None, env=supervisor.env, start_new_session=True
+            argv,
+            bufsize=0,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe if listen else None,
+            env=supervisor.env,
+            start_new_session=True,
         )
         supervisor.toggle(process.pid)
         assert process.stdin is not None
@@ -105,14 +112,17 @@ class Child:
             for descriptor, _ in events:
                 if descriptor == self._out:
                     return os.read(descriptor, 2**16)
-                self._write() if descriptor == self._stdin.fileno() else self._listen(descriptor)
+                if descriptor == self._stdin.fileno():
+                    self._write()
+                else:
+                    self._listen(descriptor)
             # A process that it started may hold the pipe open.
             if self._process.poll() is not None and self._out not in dict(self._poll.poll(0)):
                 return b""
             if left <= 0:
                 return None
         self.close(0)
-        raise Spent
+        raise BudgetSpent
 
     def _listen(self, descriptor: int) -> None:
         with suppress(BlockingIOError):

@@ -9,8 +9,8 @@ from typing import Any
 from leakprint.errors import AuditError, UsageError
 from leakprint.referee.layout import Inputs
 from leakprint.runners.copies import Reply
-from leakprint.runners.probe import Sample
-from leakprint.runners.remote import Dispatch, ExecutorLane, Request, Setup, close_state, lost
+from leakprint.runners.probe import ProbeInput
+from leakprint.runners.remote import Dispatch, ExecutorChannel, Request, Setup, close_state, lost
 
 _WAIT_SECONDS = 10
 
@@ -54,8 +54,8 @@ def _close_states(client: Any, audit: str) -> None:
         client.run(close_state, audit, on_error="ignore", callback_timeout=_WAIT_SECONDS)
 
 
-class DaskLane(ExecutorLane):
-    """A lane to one worker. It sends the mechanism once, so a successor at that address can call nothing."""
+class DaskChannel(ExecutorChannel):
+    """A channel to one worker. It sends the mechanism once, so a restarted worker can call nothing."""
 
     def __init__(self, client: Any, address: str, dispatch: Dispatch) -> None:
         super().__init__(client, dispatch)
@@ -64,12 +64,12 @@ class DaskLane(ExecutorLane):
         )
         self._client, self._address, self._settled = client, address, False
 
-    def visit(self, inputs: Inputs, sample: Sample | None, room: int) -> Reply:
+    def visit(self, inputs: Inputs, sample: ProbeInput | None, max_calls: int) -> Reply:
         if not self._settled:
             if self._ask(Request(self._dispatch.audit)) == "mechanism":
                 self._ask(Request(self._dispatch.audit, self._dispatch.setup))
             self._settled = True
-        return super().visit(inputs, sample, room)
+        return super().visit(inputs, sample, max_calls)
 
     def _resupply(self) -> Setup:
         raise lost(f"the Dask worker at {self._address} was started again")

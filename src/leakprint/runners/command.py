@@ -15,7 +15,7 @@ from leakprint.domains import Domain, Table
 from leakprint.errors import AuditError, UsageError, refuse, store
 from leakprint.referee.layout import Inputs
 from leakprint.referee.rows import RowSpace
-from leakprint.runners.base import Cut, Pulse, TimedOut, timed_out, unstack
+from leakprint.runners.base import CutShort, Heartbeat, TimedOut, timed_out, unstack
 from leakprint.runners.child import Child, Supervisor, fault
 from leakprint.runners.copies import Crash, Host
 from leakprint.runners.tapping import Tapped, tapped
@@ -66,9 +66,10 @@ class Program(Host):
         except OSError as error:
             raise UsageError(f"cannot start the program {command.argv[0]}: {error.strerror}") from None
 
-    def call(self, inputs: Inputs, pulse: Pulse) -> Outputs:
+    def call(self, inputs: Inputs, heartbeat: Heartbeat) -> Outputs:
         outputs: list[Any] = []
-        space, domain = inputs.space.space if isinstance(inputs.space, Tapped) else inputs.space, None
+        space = inputs.space.space if isinstance(inputs.space, Tapped) else inputs.space
+        domain = None
         if isinstance(space, RowSpace):  # JSON has one form for a table, whatever frame the task names
             inputs, domain = replace(inputs, space=replace(space, frames=None)), space.domain
         ask = tapped(
@@ -81,7 +82,7 @@ class Program(Host):
                 outputs.append(plain(ask(given)))
         except Exception as cause:
             self._child.close(0)
-            raise Cut(Outputs(outputs), cause) from None
+            raise CutShort(Outputs(outputs), cause) from None
         return Outputs(outputs)
 
     def _ask(self, given: Any) -> Any:

@@ -12,31 +12,29 @@ import numpy as np
 
 from leakprint.domains import Floats
 from leakprint.referee.layout import Inputs
-from leakprint.runners.base import Cut, Pulse, Runner, Spent
-from leakprint.runners.probe import (
-    BATCH,
-    REPEATED,
-    SHARED,
-    STILL_BATCHES,
-    SURPRISING,
-    Probe,
-    marks_of,
-    sharing,
-    summary,
-    surprise,
+from leakprint.runners.base import BudgetSpent, CutShort, Heartbeat, Runner
+from leakprint.runners.probe import BATCH, CONSTANT_BATCHES, REPEATED, SHARED, Probe
+from leakprint.runners.repeats import (
+    REPEAT_SURPRISAL,
+    run_digests,
+    shared_noise,
+    summarize,
+    surprisal,
     table_of,
 )
 from leakprint.scoring.outputs import Raised
 
-# A refutation is withheld on this surprise: a chance of 1e-4, whose cost is a run and not a false alarm.
-_SUSPECT = 9.0
+# A refutation is withheld on this surprisal: a chance of 1e-4, whose cost is a run and not a false alarm.
+_DOUBT_SURPRISAL = 9.0
 # So many of the winning inputs are probed, and so many from any one round: a slot has two options.
-_MOST_INPUTS, _INPUTS_A_ROUND = 4, 2
+_MOST_INPUTS, _INPUTS_PER_ROUND = 4, 2
+# The batches of one input that are searched for shared noise.
 _FEWEST_BATCHES, _MOST_BATCHES = 4, 64
 # An input that gets this many more equal answers is taken to have no noise.
-_STILL_CALLS = 16
+_CONSTANT_CALLS = 16
 # So few copies cannot multiply a run of luck by much, so whatever calls are left will do for that.
 _FEW_COPIES = 4
+# The calls on which two new copies are compared.
 _FEWEST_COMPARED, _MOST_COMPARED = 32, 512
 
 
@@ -51,15 +49,15 @@ class _Winner(NamedTuple):
 class Confirmation:
     """Makes its `calls` through `runner`, which has no round open, and within its allowance."""
 
-    def __init__(self, probe: Probe, runner: Runner, pulse: Pulse) -> None:
-        self._probe, self._runner, self._pulse = probe, runner, pulse
+    def __init__(self, probe: Probe, runner: Runner, heartbeat: Heartbeat) -> None:
+        self._probe, self._runner, self._heartbeat = probe, runner, heartbeat
         self.calls = 0
 
     def run(self) -> None:
         """Tell the probe what came of it. Raises if noise repeats; if calls run out, the doubt stays."""
         probe, winners = self._probe, self._winners()
         probe.rechecked = True
-        with suppress(Spent):
+        with suppress(BudgetSpent):
             if probe.batched and (probe.blind or not self._runner.makes_copies):
                 with self._runner.one_copy() as runner:
                     for winner in winners:
@@ -77,10 +75,10 @@ class Confirmation:
             values, groups = list(outputs), dict[bytes, list[int]]()
             for call, bits in enumerate(inputs.bits):
                 groups.setdefault(bits.tobytes(), []).append(call)
-            for bits, calls in list(groups.items())[:_INPUTS_A_ROUND]:
+            for bits, calls in list(groups.items())[:_INPUTS_PER_ROUND]:
                 winner = _Winner(inputs[calls[0] : calls[0] + 1], [], isinstance(values[calls[0]], Raised))
                 winner = found.setdefault((id(inputs.layout), bits), winner)
-                winner.rounds.append([summary(values[call]) for call in calls])
+                winner.rounds.append([summarize(values[call]) for call in calls])
         return list(found.values())[:_MOST_INPUTS]
 
     def _check_batches(self, runner: Runner, winner: _Winner) -> None:
@@ -91,56 +89,58 @@ class Confirmation:
         try:
             for _ in range(_MOST_BATCHES):
                 batches.append(self._answers(runner, winner.inputs, BATCH))
-                seen, (evidence, still) = seen + 1, sharing(batches)
-                if evidence >= SURPRISING or (evidence == -math.inf and (not still or seen >= STILL_BATCHES)):
+                seen, (evidence, constant) = seen + 1, shared_noise(batches)
+                if evidence >= REPEAT_SURPRISAL or (
+                    evidence == -math.inf and (not constant or seen >= CONSTANT_BATCHES)
+                ):
                     break
-        except Spent:
-            evidence = sharing(batches)[0] if batches else -math.inf
-            if evidence < _SUSPECT and seen < _FEWEST_BATCHES:
+        except BudgetSpent:
+            evidence = shared_noise(batches)[0] if batches else -math.inf
+            if evidence < _DOUBT_SURPRISAL and seen < _FEWEST_BATCHES:
                 raise
-        if evidence >= _SUSPECT:
+        if evidence >= _DOUBT_SURPRISAL:
             raise self._probe.void(SHARED)
 
     def _noisiest(self, winners: list[_Winner]) -> tuple[Inputs, float] | None:
-        """The input whose outputs vary most, and their surprise for each call. None if none varies."""
+        """The input whose outputs vary most, and their surprisal for each call. None if none varies."""
         rates = []
         for winner in winners:
             digests = [row[0] for rows in winner.rounds for row in rows]
             # A crash costs a new copy, so those that won count toward the number.
-            wanted = _STILL_CALLS - winner.raises * len(digests) if len(set(digests)) == 1 else 0
+            wanted = _CONSTANT_CALLS - winner.raises * len(digests) if len(set(digests)) == 1 else 0
             few = not self._probe.resumed and self._probe.copies <= _FEW_COPIES
             if (calls := int(min(wanted, self._runner.allowance)) if few else wanted) > 0:
                 digests += [row[0] for row in self._answers(self._runner, winner.inputs, calls)]
-            rates.append(surprise(np.array(digests)) / len(digests))
+            rates.append(surprisal(np.array(digests)) / len(digests))
         return (winners[int(np.argmax(rates))].inputs, max(rates)) if any(rates) else None
 
     def _check_copies(self, inputs: Inputs, rate: float) -> None:
         """Raise if two new copies give the same surprising run of answers to this input."""
         # The rate comes from the calls that won, which overstate it.
-        wanted = min(max(math.ceil(3 * SURPRISING / rate), _FEWEST_COMPARED), _MOST_COMPARED)
+        wanted = min(max(math.ceil(3 * REPEAT_SURPRISAL / rate), _FEWEST_COMPARED), _MOST_COMPARED)
         calls, tables = int(min(wanted, self._runner.allowance // 2)), []
         for _ in range(2):
             with self._runner.one_copy() as runner:
                 tables.append(table_of(self._answers(runner, inputs, calls)))
         first, second = tables
-        if marks_of(first, _SUSPECT) & marks_of(second, _SUSPECT):
+        if run_digests(first, _DOUBT_SURPRISAL) & run_digests(second, _DOUBT_SURPRISAL):
             raise self._probe.void(REPEATED)
         if calls < wanted and np.array_equal(first, second):
-            raise Spent
+            raise BudgetSpent
 
     def _answers(self, runner: Runner, inputs: Inputs, calls: int) -> list[Floats]:
         """The summaries of the outputs of one round, in which every call gets this input."""
-        self._pulse(0)
+        self._heartbeat(0)
         if not 0 < calls <= self._runner.allowance:
-            raise Spent
+            raise BudgetSpent
         runner.submit(Inputs(inputs.space, inputs.layout, inputs.bits.repeat(calls, axis=0)))
         try:
-            outputs = runner.collect(lambda ended: self._pulse(0))
-        except Cut as cut:
+            outputs = runner.collect(lambda ended: self._heartbeat(0))
+        except CutShort as cut:
             calls = len(cut.outputs) + runner.discard()
             raise cut.cause from None
         finally:
             self.calls += calls + runner.overhead()
             if runner is not self._runner:
                 self._runner.allowance -= calls
-        return list(map(summary, outputs))
+        return list(map(summarize, outputs))

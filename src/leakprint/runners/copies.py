@@ -10,16 +10,17 @@ from typing import Any
 from leakprint.errors import AuditError
 from leakprint.referee.layout import Inputs
 from leakprint.runners.base import (
-    Cut,
+    BudgetSpent,
+    CutShort,
+    Heartbeat,
     Mechanism,
-    Pulse,
-    Spent,
     call_batch,
     call_each,
-    no_pulse,
+    failed_batch,
+    no_heartbeat,
     timed_out,
 )
-from leakprint.runners.probe import CopyProbe, Finding, Probe, Sample
+from leakprint.runners.probe import CopyProbe, Probe, ProbeInput, ProbeResult
 from leakprint.scoring.outputs import Outputs, Raised
 
 
@@ -38,25 +39,25 @@ class Host(ABC):
     """Holds one copy of the mechanism."""
 
     @abstractmethod
-    def call(self, inputs: Inputs, pulse: Pulse) -> Outputs:
-        """The outputs, in order. Raises `Cut` if it fails after some of them."""
+    def call(self, inputs: Inputs, heartbeat: Heartbeat) -> Outputs:
+        """The outputs, in order. Raises `CutShort` if it fails after some of them."""
 
     def close(self) -> None:  # noqa: B027
         """End the copy."""
 
 
-class Here(Host):
+class InProcess(Host):
     """A function in this process. With a `timeout` it runs in a thread, which is left behind if it hangs."""
 
     def __init__(self, mechanism: Mechanism, batched: bool, timeout: float | None = None) -> None:
         self._mechanism, self._batched, self._timeout = mechanism, batched, timeout
 
-    def call(self, inputs: Inputs, pulse: Pulse) -> Outputs:
+    def call(self, inputs: Inputs, heartbeat: Heartbeat) -> Outputs:
         if self._timeout is not None:
             return self._watch(inputs, self._timeout)
         if self._batched:
             return call_batch(self._mechanism, inputs)
-        return call_each(self._mechanism, inputs, pulse)
+        return call_each(self._mechanism, inputs, heartbeat)
 
     def stream(self, inputs: Inputs, sink: Callable[[Any], object]) -> BaseException | None:
         """Hand each output to `sink` as soon as it exists. Returns what stopped the calls, if anything."""
@@ -65,9 +66,9 @@ class Here(Host):
                 for output in call_batch(self._mechanism, inputs):
                     sink(output)
             else:
-                call_each(self._mechanism, inputs, no_pulse, sink)
+                call_each(self._mechanism, inputs, no_heartbeat, sink)
         except (Exception, KeyboardInterrupt) as error:
-            return error.cause if isinstance(error, Cut) else error
+            return error.cause if isinstance(error, CutShort) else error
         return None
 
     def _watch(self, inputs: Inputs, timeout: float) -> Outputs:
@@ -88,7 +89,7 @@ class Here(Host):
             thread.join(left)
         causes.append(timed_out(timeout))
         if causes[0] is not None:
-            raise Cut(Outputs(list(outputs)), causes[0])
+            raise CutShort(Outputs(list(outputs)), causes[0])
         return Outputs(outputs)
 
 
@@ -103,13 +104,13 @@ class Reply:
 
     outputs: Outputs = field(default_factory=lambda: Outputs([]))
     probes: int = 0
-    finding: Finding | None = None
+    finding: ProbeResult | None = None
     failure: BaseException | None = None
     lost: int = 0
     seconds: float = 0.0
     new_copy: bool = False
 
-    def vet(self, probe: Probe | None) -> None:
+    def check(self, probe: Probe | None) -> None:
         """Show the finding to the probe. If that refuses the copy, this becomes a failure with no outputs."""
         if probe is not None:
             probe.copies += self.new_copy
@@ -129,8 +130,10 @@ class Copy:
         self._probing: CopyProbe | None = None
         self._lock = threading.Lock()  # an executor's threads share a copy
 
-    def visit(self, inputs: Inputs, sample: Sample | None, room: int, pulse: Pulse = no_pulse) -> Reply:
-        """Make at most `room` calls: on `sample` until the copy has passed its probe, then on `inputs`."""
+    def visit(
+        self, inputs: Inputs, sample: ProbeInput | None, max_calls: int, heartbeat: Heartbeat = no_heartbeat
+    ) -> Reply:
+        """Call at most `max_calls` times: on `sample` until the copy passes its probe, then on `inputs`."""
         reply = Reply()
         try:
             with self._lock:
@@ -138,48 +141,47 @@ class Copy:
                 host = self._host = self._host or self._start()
                 if sample is not None and (self._probing is None or self._probing.finding is None):
                     self._probing = self._probing or CopyProbe(sample, self._batched)
-                    self._probe(host, self._probing, room, pulse, reply)
+                    self._probe(host, self._probing, max_calls, heartbeat, reply)
                     return reply
                 reply.finding = None if self._probing is None else self._probing.finding
             began = perf_counter()
-            self._call(host, inputs[:room], pulse, reply)
+            self._call(host, inputs[:max_calls], heartbeat, reply)
             reply.seconds = perf_counter() - began
         except (Exception, KeyboardInterrupt) as failure:
             reply.failure = failure
         return reply
 
-    def _probe(self, host: Host, probing: CopyProbe, room: int, pulse: Pulse, reply: Reply) -> None:
-        if room < len(probing.inputs):
-            raise Spent
-        while probing.finding is None and reply.probes + len(probing.inputs) <= room:
-            pulse(0)
+    def _probe(
+        self, host: Host, probing: CopyProbe, max_calls: int, heartbeat: Heartbeat, reply: Reply
+    ) -> None:
+        if max_calls < len(probing.inputs):
+            raise BudgetSpent
+        while probing.finding is None and reply.probes + len(probing.inputs) <= max_calls:
+            heartbeat(0)
             reply.probes += len(probing.inputs)
             try:
-                probing.read(host.call(probing.inputs, no_pulse))
-            except Cut as cut:
+                probing.read(host.call(probing.inputs, no_heartbeat))
+            except CutShort as cut:
                 probing.crash(str(self._survive(cut.cause)))
         reply.finding = probing.finding
 
-    def _call(self, host: Host, inputs: Inputs, pulse: Pulse, reply: Reply) -> None:
+    def _call(self, host: Host, inputs: Inputs, heartbeat: Heartbeat, reply: Reply) -> None:
         reply.lost = len(inputs) if self._batched else 1
         try:
-            reply.outputs, reply.lost = host.call(inputs, pulse), 0
-        except Cut as cut:
+            reply.outputs, reply.lost = host.call(inputs, heartbeat), 0
+        except CutShort as cut:
             reply.outputs = cut.outputs
-            if isinstance(cut.cause, Spent):  # a pulse raises it, between calls
+            if isinstance(cut.cause, BudgetSpent):  # a heartbeat raises it, between calls
                 reply.lost = 0
             reply.outputs, reply.lost = Outputs([*cut.outputs, self._survive(cut.cause).output]), 0
 
     def _survive(self, cause: BaseException) -> Crash:
-        """Make way for a new copy if `cause` is a crash that can be laid on one input, or else raise it."""
+        """Make way for a new copy if `cause` is a crash that one input caused, or else raise it."""
         if not isinstance(cause, Crash):
             raise cause
         self.close()
         if self._batched:
-            raise AuditError(
-                f"the mechanism crashed on a batch ({cause}). "
-                "That cannot be laid on one input: mend it, or audit without batched"
-            )
+            raise failed_batch(f"crashed on a batch ({cause})")
         return cause
 
     def close(self) -> None:

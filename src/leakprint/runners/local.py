@@ -3,8 +3,8 @@
 from collections import deque
 
 from leakprint.referee.layout import Inputs
-from leakprint.runners.base import Cut, Mechanism, Pulse, Runner, Spent
-from leakprint.runners.copies import Copy, Here, Reply
+from leakprint.runners.base import BudgetSpent, CutShort, Heartbeat, Mechanism, Runner
+from leakprint.runners.copies import Copy, InProcess, Reply
 from leakprint.runners.hangs import Watchdog, hung
 from leakprint.runners.probe import BATCH
 from leakprint.scoring.outputs import Outputs
@@ -15,7 +15,7 @@ class LocalRunner(Runner):
 
     def __init__(self, mechanism: Mechanism, batched: bool, max_seconds: float | None = None) -> None:
         super().__init__(1, batched, mechanism)
-        self._copy = Copy(lambda: Here(mechanism, batched), batched)
+        self._copy = Copy(lambda: InProcess(mechanism, batched), batched)
         self._rounds: deque[Inputs] = deque()
         self._probes = self._lost = 0
         self._watchdog = None if max_seconds is None else Watchdog(max_seconds)
@@ -25,31 +25,31 @@ class LocalRunner(Runner):
     def submit(self, inputs: Inputs) -> None:
         self._rounds.append(inputs)
 
-    def collect(self, pulse: Pulse) -> Outputs:
+    def collect(self, heartbeat: Heartbeat) -> Outputs:
         inputs = self._rounds.popleft()
-        while room := int(min(max(len(inputs), BATCH), self.allowance)):
-            reply = self._visit(inputs, room, pulse)
-            reply.vet(self.probe)
+        while max_calls := int(min(max(len(inputs), BATCH), self.allowance)):
+            reply = self._visit(inputs, max_calls, heartbeat)
+            reply.check(self.probe)
             self.allowance -= reply.probes + reply.lost + len(reply.outputs)
             self._probes, self._lost = self._probes + reply.probes, self._lost + reply.lost
             if reply.failure is not None:
-                raise Cut(reply.outputs, reply.failure)
+                raise CutShort(reply.outputs, reply.failure)
             if len(reply.outputs) == len(inputs):
                 return reply.outputs
             if len(reply.outputs):
-                raise Cut(reply.outputs, Spent())
-        raise Cut(Outputs([]), Spent())
+                raise CutShort(reply.outputs, BudgetSpent())
+        raise CutShort(Outputs([]), BudgetSpent())
 
-    def _visit(self, inputs: Inputs, room: int, pulse: Pulse) -> Reply:
+    def _visit(self, inputs: Inputs, max_calls: int, heartbeat: Heartbeat) -> Reply:
         if (watchdog := self._watchdog) is None:
-            return self._copy.visit(inputs, self._sample, room, pulse)
+            return self._copy.visit(inputs, self._sample, max_calls, heartbeat)
 
         def beating(ended: int) -> None:
             watchdog.beat()
-            pulse(ended)
+            heartbeat(ended)
 
         with watchdog.watching():
-            reply = self._copy.visit(inputs, self._sample, room, beating)
+            reply = self._copy.visit(inputs, self._sample, max_calls, beating)
         if watchdog.waited:
             reply.failure = hung(watchdog.waited)
         return reply

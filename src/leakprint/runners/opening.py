@@ -16,21 +16,21 @@ from leakprint.runners.child import Supervisor
 from leakprint.runners.command import Command, Program
 from leakprint.runners.copies import Copy, Host
 from leakprint.runners.local import LocalRunner
-from leakprint.runners.pool import Lane, Pool
+from leakprint.runners.pool import Channel, Pool
 from leakprint.runners.target import load_target
 
 # A function, a program, or the import path of a function.
 Runnable = Mechanism | Command | str
 
-# A pool's lanes, and the function that makes the busy ones give up.
-Lanes = tuple[Sequence[Lane], Callable[[], None]]
+# A pool's channels, and the function that makes the busy ones give up.
+Channels = tuple[Sequence[Channel], Callable[[], None]]
 
 MAX_WORKERS = 1024
-# A second lane to each of an executor's threads keeps a task waiting there.
-_LANES_A_THREAD = 2
+# A second channel to each of an executor's threads keeps a task waiting there.
+_CHANNELS_PER_THREAD = 2
 _THREAD_LIMITS = [
     f"{name}_NUM_THREADS" for name in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR", "RAYON")
-]
+] + ["VECLIB_MAXIMUM_THREADS"]
 
 
 def open_runner(
@@ -60,13 +60,19 @@ def _pool(
     reopen = partial(_pool, mechanism, batched, 1, timeout, executor)
     with ExitStack() as resources:
         if executor is None:
-            lanes, stop = _processes(mechanism, batched, workers, timeout, resources)
+            channels, stop = _processes(mechanism, batched, workers, timeout, resources)
         else:
-            lanes, stop = _executor(mechanism, batched, workers, timeout, executor, resources)
-            workers = len(lanes) // _LANES_A_THREAD
+            channels, stop = _executor(mechanism, batched, workers, timeout, executor, resources)
+            workers = len(channels) // _CHANNELS_PER_THREAD
         shared = isinstance(executor, ThreadPoolExecutor) and not isinstance(mechanism, Command)
         return Pool(
-            lanes, stop, resources, workers, batched, reopen, cast(Mechanism, mechanism) if shared else None
+            channels,
+            stop,
+            resources,
+            workers,
+            batched,
+            reopen,
+            cast(Mechanism, mechanism) if shared else None,
         )
 
 
@@ -81,7 +87,7 @@ def cores() -> int:
 
 def _processes(
     mechanism: Mechanism | Command, batched: bool, workers: int, timeout: float | None, resources: ExitStack
-) -> Lanes:
+) -> Channels:
     # late: an audit in one process needs none of them
     from threadpoolctl import threadpool_limits
 
@@ -97,14 +103,14 @@ def _processes(
     limits = {}
     if workers > 1:
         share = max(1, cores() // workers)
-        for name in [*_THREAD_LIMITS, "VECLIB_MAXIMUM_THREADS"]:
+        for name in _THREAD_LIMITS:
             given = os.environ.get(name, "")
             limits[name] = given if given.isdecimal() and 0 < int(given) < share else str(share)
         resources.enter_context(threadpool_limits(1))
     supervisor = Supervisor(limits)
     resources.callback(supervisor.close)
-    lanes = [Copy(partial(start, batched, timeout, supervisor), batched) for _ in range(workers)]
-    return lanes, supervisor.stopped.set
+    channels = [Copy(partial(start, batched, timeout, supervisor), batched) for _ in range(workers)]
+    return channels, supervisor.stopped.set
 
 
 def _executor(
@@ -114,18 +120,18 @@ def _executor(
     timeout: float | None,
     executor: Any,
     resources: ExitStack,
-) -> Lanes:
-    from leakprint.runners.cluster import DaskLane, dask_client, dask_threads
-    from leakprint.runners.remote import Dispatch, ExecutorLane
+) -> Channels:
+    from leakprint.runners.cluster import DaskChannel, dask_client, dask_threads
+    from leakprint.runners.remote import Dispatch, ExecutorChannel
 
     # Threads that each set and restore the filters would leave them in disorder.
     resources.enter_context(warnings.catch_warnings(action="ignore"))
     dispatch = Dispatch(mechanism, batched, timeout)
     resources.callback(dispatch.close)
-    lanes: list[Lane]
+    channels: list[Channel]
     if (client := dask_client(executor, resources)) is not None:
         threads = dask_threads(client, dispatch, resources)[: workers if workers > 1 else MAX_WORKERS]
-        lanes = [DaskLane(client, address, dispatch) for address in _LANES_A_THREAD * threads]
+        channels = [DaskChannel(client, address, dispatch) for address in _CHANNELS_PER_THREAD * threads]
     elif not isinstance(executor, Executor):
         raise refuse("executor", "a concurrent.futures.Executor, a Dask client or its address", executor)
     elif isinstance(mechanism, Command):
@@ -134,5 +140,5 @@ def _executor(
         )
     else:
         workers = workers if workers > 1 else min(getattr(executor, "_max_workers", 1), MAX_WORKERS)
-        lanes = [ExecutorLane(executor, dispatch) for _ in range(_LANES_A_THREAD * workers)]
-    return lanes, dispatch.stopped.set
+        channels = [ExecutorChannel(executor, dispatch) for _ in range(_CHANNELS_PER_THREAD * workers)]
+    return channels, dispatch.stopped.set

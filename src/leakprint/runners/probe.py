@@ -1,16 +1,13 @@
-"""Finds noise that repeats from one copy of a mechanism to another, or from one place in a batch to the next.
+"""Probes each copy of a mechanism for noise that repeats, before its outputs are bet on.
 
-Each copy first answers one public input again and again. Noise that is drawn afresh repeats a given run of
-answers with a chance of at most exp(-surprise), so a surprising run that comes twice was not drawn afresh.
+A copy first answers one public input again and again, and repeats.py has the tests of those answers.
 """
 
-import hashlib
 import math
 import uuid
-from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,16 +15,24 @@ from leakprint.domains import Floats
 from leakprint.errors import AuditError
 from leakprint.referee.layout import Inputs
 from leakprint.referee.ledger import Ledger
+from leakprint.runners.repeats import (
+    REPEAT_SURPRISAL,
+    has_constant,
+    run_digests,
+    shared_noise,
+    summarize,
+    surprisal,
+    table_of,
+)
 from leakprint.scoring.decoder import Stateful
-from leakprint.scoring.outputs import Outputs, flatten
+from leakprint.scoring.outputs import Outputs
 
+# The copies of one input in each batch of a probe: enough to show whether they share their noise.
 BATCH = 3
-# Nine answers that all differ are this surprising: a chance of 4e-9.
-SURPRISING = 19.5
-# A part of the output that holds still for this many calls, or this many batches, is taken to have no noise.
-_STILL_CALLS, STILL_BATCHES = 32, 16
+# A part of the output that is constant for this many calls, or this many batches, is taken to have no noise.
+_CONSTANT_CALLS, CONSTANT_BATCHES = 32, 16
+# A probe ends after this many calls, and an audit after this many probes in a row that crash.
 _MOST_CALLS, _MOST_CRASHES = 192, 12
-_COLUMNS, _MARKED_COLUMNS = 1024, 16
 # So many of the rounds that won most are kept for a second probe, and so many calls of each.
 _KEPT_ROUNDS, _KEPT_CALLS = 4, 64
 
@@ -47,32 +52,32 @@ _UNCONFIRMED = (
 )
 
 
-class Sample(NamedTuple):
+class ProbeInput(NamedTuple):
     """The input of a probe, with its place among the candidates."""
 
     place: int
     inputs: Inputs
 
 
-class Finding(NamedTuple):
+class ProbeResult(NamedTuple):
     """What the probe of one `copy` came to: digests of its surprising runs, or None if it crashed.
 
-    `still` says that some value of the output never changed, so that any noise of its own stayed hidden.
+    `constant` says that some value of the output never changed, so that any noise of its own stayed hidden.
     """
 
     copy: str
     place: int
     marks: frozenset[str] | None
     crash: str = ""
-    still: bool = False
+    constant: bool = False
 
 
 class CopyProbe:
     """One copy's answers to a sample, each reduced to numbers: its digest, and some of its values."""
 
-    def __init__(self, sample: Sample, batched: bool) -> None:
+    def __init__(self, sample: ProbeInput, batched: bool) -> None:
         self._copy, self._place = uuid.uuid4().hex, sample.place
-        self.finding: Finding | None = None
+        self.finding: ProbeResult | None = None
         self._step = BATCH if batched else 1
         given = sample.inputs
         self.inputs = Inputs(given.space, given.layout, given.bits.repeat(self._step, axis=0))
@@ -80,89 +85,29 @@ class CopyProbe:
 
     def read(self, outputs: Outputs) -> None:
         """Take in the outputs of `inputs`, and set `finding` once they suffice."""
-        self._rows += map(summary, outputs)
+        self._rows += map(summarize, outputs)
         table = table_of(self._rows)
         whole, calls = table[:, 0], len(table)
         # An answer of many values that comes back four times has no noise. One of a few values may have.
         fixed = calls >= 4 and (whole == whole[0]).all() and len(np.unique(table[0, 1:])) >= 4
-        still = calls >= _STILL_CALLS and (whole == whole[0]).all()
-        enough = (self._step == 1 or self._unshared()) and (still or surprise(whole) >= SURPRISING)
+        constant = calls >= _CONSTANT_CALLS and (whole == whole[0]).all()
+        enough = (self._step == 1 or self._unshared()) and (constant or surprisal(whole) >= REPEAT_SURPRISAL)
         if fixed or enough or calls >= _MOST_CALLS:
-            self.finding = Finding(self._copy, self._place, marks_of(table), still=_has_still(table))
+            self.finding = ProbeResult(
+                self._copy, self._place, run_digests(table), constant=has_constant(table)
+            )
 
     def _unshared(self) -> bool:
         """Whether the batches so far clear every value of sharing its noise. Raises if one does share it."""
         batches = [self._rows[start : start + BATCH] for start in range(0, len(self._rows), BATCH)]
-        evidence, still = sharing(batches)
-        if evidence >= SURPRISING:
+        evidence, constant = shared_noise(batches)
+        if evidence >= REPEAT_SURPRISAL:
             raise AuditError(SHARED)
-        return evidence == -math.inf and (not still or len(batches) >= STILL_BATCHES)
+        return evidence == -math.inf and (not constant or len(batches) >= CONSTANT_BATCHES)
 
     def crash(self, how: str) -> None:
         """End the probe of a copy that died in it."""
-        self.finding = Finding(self._copy, self._place, None, how)
-
-
-def table_of(summaries: list[Floats]) -> Floats:
-    """Summaries as rows of one length. A missing value is a number too, so that it equals itself."""
-    return np.nan_to_num(Outputs(summaries).numbers(max(map(len, summaries))), nan=-math.pi)
-
-
-def _has_still(table: Floats) -> bool:
-    return bool((table == table[0]).all(axis=0).any())
-
-
-def summary(output: Any) -> Floats:
-    """A digest of an output, and then some of its values."""
-    numbers = flatten(output)
-    # Sums are rounded differently at different places in a batch, and on different processors.
-    fractions, exponents = np.frexp(numbers)
-    numbers = np.ldexp(np.round(fractions * 2.0**40), exponents - 40) + 0.0
-    digest = hashlib.shake_256(numbers.tobytes() + _outline(output).encode(errors="replace")).digest(6)
-    return np.append(float(int.from_bytes(digest)), numbers[:: len(numbers) // _COLUMNS + 1])
-
-
-def _outline(output: Any) -> str:
-    """All of an output but its floats, spelled the same in every process."""
-    if isinstance(output, dict):
-        return f"{list(output)}{_outline(tuple(output.values()))}"
-    if isinstance(output, tuple):
-        return f"({','.join(map(_outline, output))})"
-    if isinstance(output, frozenset):
-        return repr(sorted(map(repr, output)))
-    if isinstance(output, int):
-        return hex(output)
-    return "" if isinstance(output, float | np.ndarray) else repr(getattr(output, "name", output))
-
-
-def surprise(run: Floats) -> float:
-    """Minus the log of the greatest chance that independent draws from any one law give this run."""
-    return sum(count * math.log(len(run) / count) for count in Counter(run.tolist()).values())
-
-
-def marks_of(table: Floats, least: float = SURPRISING) -> frozenset[str]:
-    """Digests of the surprising runs. Single values count too, since a time stamp can hide a repeat."""
-    marks = set()
-    for column in {0, *np.linspace(1, table.shape[1], _MARKED_COLUMNS, endpoint=False, dtype=int).tolist()}:
-        for run in table.T[column : column + 1]:
-            counts_calls = column > 0 and ((run[1:] >= run[:-1]).all() or (run[1:] <= run[:-1]).all())
-            if surprise(run) >= least and not counts_calls:
-                marks.add(hashlib.shake_256(b"%d:" % column + run.tobytes()).hexdigest(12))
-    return frozenset(marks)
-
-
-def sharing(batches: list[list[Floats]]) -> tuple[float, bool]:
-    """How surprising it is that a value changes only between these batches of one input; and if any is still.
-
-    That is the surprise of all its calls, less that of one call from each batch and of the choice of value.
-    It is -inf if no value behaves so.
-    """
-    table, sizes = table_of([row for batch in batches for row in batch]), [len(batch) for batch in batches]
-    firsts = table[np.cumsum(sizes) - sizes]
-    agree = (table == firsts.repeat(sizes, axis=0)).all(axis=0)
-    suspects = np.flatnonzero(agree & (firsts != firsts[0]).any(axis=0))
-    evidence = max((surprise(table[:, at]) - surprise(firsts[:, at]) for at in suspects), default=-math.inf)
-    return evidence - math.log(table.shape[1]), _has_still(table)
+        self.finding = ProbeResult(self._copy, self._place, None, how)
 
 
 class Probe(Stateful):
@@ -172,6 +117,9 @@ class Probe(Stateful):
     `confirmed` says that a refutation does not rest on noise that repeats, and `voided` that the evidence
     may. `best_rounds` are those that won most against the claim, with their gains. `rechecked` says that
     their inputs have been probed, and `unshared` that each got noise of its own in a batch.
+
+    `place` is the candidate in use, `marks` are the digests of all copies' surprising runs, and `quiet` says
+    that there were none. Checkpoints hold them under these names.
     """
 
     learned = ("place", "marks", "quiet", "confirmed", "voided")
@@ -181,7 +129,7 @@ class Probe(Stateful):
         self.place, self.quiet, self._crashes = 0, False, 0
         self.marks: frozenset[str] = frozenset()
         self._admitted: set[str] = set()
-        self.batched = self.unshared = self.confirmed = self.voided = self.rechecked = self._still = False
+        self.batched = self.unshared = self.confirmed = self.voided = self.rechecked = self._constant = False
         self.copies, self._gained = 0, 0.0
         self.best_rounds: list[tuple[float, Inputs, Outputs]] = []
 
@@ -191,11 +139,13 @@ class Probe(Stateful):
         return list(self._candidates)
 
     @property
-    def sample(self) -> Sample | None:
+    def sample(self) -> ProbeInput | None:
         """What a new copy must answer. None once a copy has shown that its answers could not tell."""
-        return None if self.quiet else Sample(self.place, self.candidates[self.place % len(self.candidates)])
+        return (
+            None if self.quiet else ProbeInput(self.place, self.candidates[self.place % len(self.candidates)])
+        )
 
-    def admit(self, finding: Finding) -> None:
+    def admit(self, finding: ProbeResult) -> None:
         """Take in a copy's finding, before any of its outputs is bet on. Raises if it must not be used."""
         if finding.copy in self._admitted:
             return
@@ -214,12 +164,12 @@ class Probe(Stateful):
             self.marks |= finding.marks
             self.quiet, self._crashes = not self.marks, 0
             self._admitted.add(finding.copy)
-            self._still |= finding.still
+            self._constant |= finding.constant
 
     @property
     def blind(self) -> bool:
         """Whether the mechanism may have noise that the first probes did not see."""
-        return self.quiet or self._still
+        return self.quiet or self._constant
 
     @property
     def may_repeat(self) -> bool:

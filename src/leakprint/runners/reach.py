@@ -5,30 +5,28 @@ does not count. It reads attributes where they are stored, and calls none of the
 """
 
 import argparse
-import dis
 import enum
 import inspect
 import os
 import random
-import re
 import sys
 from collections import deque
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
-from functools import cached_property, lru_cache, partial, partialmethod
+from functools import cached_property, partial, partialmethod
 from pathlib import PurePath
-from types import CodeType, FunctionType, MappingProxyType, MemberDescriptorType, ModuleType
-from typing import Any, NamedTuple
+from types import FunctionType, MappingProxyType, MemberDescriptorType, ModuleType
+from typing import Any
 
 import numpy as np
 
+from leakprint.runners.bytecode import SCALARS, read_code, spell
 from leakprint.runners.libraries import owner_of_file, owner_of_module
 from leakprint.runners.sources import BUDGETS, digest, file_digest, imported, is_input
 
 Children = dict[str, Any]
 
-_SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes, range, slice, type(...)})
 # A longer container of scalars is one part, and not one for each item.
 _LISTED = 64
 _GENERATORS = (random.Random, np.random.Generator, np.random.RandomState, np.random.BitGenerator)
@@ -48,47 +46,6 @@ _WRAPPERS: dict[type, tuple[str, ...]] = {
 _MAX_PRIVATE = 2**20
 # Globals that say where code is, and not what it does.
 _PLACES = {"__file__", "__name__", "__package__"}
-_ADDRESS = re.compile(r" at 0x\w+")
-
-
-class _Code(NamedTuple):
-    """What a function's code says, with that of the functions inside it."""
-
-    spelling: str
-    globals: frozenset[str]
-    names: frozenset[str]
-    strings: frozenset[str]
-    imports: tuple[tuple[str, tuple[str, ...], int], ...]
-
-
-@lru_cache(maxsize=1024)
-def _read(code: CodeType) -> _Code:
-    inner = [_read(each) for each in code.co_consts if isinstance(each, CodeType)]
-    values = [each for each in code.co_consts if not isinstance(each, CodeType)]
-    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
-    imports = [
-        (step.argval, steps[at - 1].argval or (), steps[at - 2].argval)
-        for at, step in enumerate(steps)
-        if step.opname == "IMPORT_NAME"
-    ]
-    loaded = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
-    parts = code.co_code, code.co_names, code.co_varnames, code.co_freevars, code.co_exceptiontable
-    return _Code(
-        digest(f"{parts}{list(map(_spell, values))}{[each.spelling for each in inner]}"),
-        frozenset(loaded).union(*(each.globals for each in inner)),
-        frozenset(code.co_names).union(*(each.names for each in inner)),
-        frozenset(each for each in values if isinstance(each, str)).union(*(each.strings for each in inner)),
-        (*imports, *(each for nested in inner for each in nested.imports)),
-    )
-
-
-def _spell(value: Any) -> str:
-    """A simple value, spelled the same in every process."""
-    if isinstance(value, set | frozenset):
-        return str(sorted(map(_spell, value)))
-    if type(value) is int:
-        return hex(value)
-    return repr(value) if type(value) in _SCALARS else _ADDRESS.sub("", repr(value))
 
 
 class Walk:
@@ -128,8 +85,8 @@ class Walk:
         kind = type(item)  # isinstance would wake lazy proxies
         if issubclass(kind, str | PurePath) and not issubclass(kind, enum.Enum):
             return self._text(str(item))
-        if kind in _SCALARS or issubclass(kind, set | frozenset | bytearray | np.generic | np.dtype):
-            return _spell(item), {}
+        if kind in SCALARS or issubclass(kind, set | frozenset | bytearray | np.generic | np.dtype):
+            return spell(item), {}
         if kind is FunctionType:
             return self._function(item)
         if issubclass(kind, ModuleType):
@@ -172,7 +129,7 @@ class Walk:
         if owner_of_file(code.co_filename) != "user":
             return function.__name__, _dotted(held)
         self.files.add(code.co_filename)
-        read = _read(code)
+        read = read_code(code)
         defaults = zip(
             code.co_varnames[: code.co_argcount][::-1], (function.__defaults__ or ())[::-1], strict=False
         )
@@ -192,7 +149,7 @@ class Walk:
                 children |= self._file(file, f" (the file {text})")
         if read.names & {"environ", "getenv"}:
             children |= {f".environ[{text!r}]": os.environ.get(text) for text in sorted(read.strings)}
-        return read.spelling, children
+        return read.digest, children
 
     def _module(self, module: ModuleType) -> tuple[str, Children]:
         name = vars(module).get("__name__", "")
@@ -235,7 +192,7 @@ class Walk:
         if _is_users(kind):
             return "an object", self._attributes(item)
         if home in _SPELLED or home in _INERT or (home, kind.__name__) == ("torch", "Generator"):
-            return _spell(item) if home in _SPELLED else kind.__name__, {}
+            return spell(item) if home in _SPELLED else kind.__name__, {}
         if inspect.ismethod(item):
             return "a method", {".__func__": item.__func__, ".__self__": item.__self__}
         stored = _stored(item)
@@ -306,11 +263,11 @@ def _members(held: Children, names: frozenset[str]) -> Children:
 def _container(items: Any) -> tuple[str, Children]:
     keyed = isinstance(items, dict | MappingProxyType)
     values = list(items.values() if keyed else items)
-    text = str(list(map(_spell, items))) if keyed else f"{len(values)} items"
-    if len(values) > _LISTED and _SCALARS.issuperset(map(type, values)):
+    text = str(list(map(spell, items))) if keyed else f"{len(values)} items"
+    if len(values) > _LISTED and SCALARS.issuperset(map(type, values)):
         return digest(f"{text}{values}"), {}
     pairs = zip(items if keyed else range(len(values)), values, strict=True)
-    named = {key if type(key) is int else _spell(key): value for key, value in pairs if key not in BUDGETS}
+    named = {key if type(key) is int else spell(key): value for key, value in pairs if key not in BUDGETS}
     return digest(text), {f"[{key}]": value for key, value in named.items()}
 
 

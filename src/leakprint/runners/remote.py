@@ -1,4 +1,4 @@
-"""Calls the mechanism through an executor: the task that runs there, and the lane that submits it."""
+"""Calls the mechanism through an executor: the task that runs there, and the channel that submits it."""
 
 import os
 import threading
@@ -12,11 +12,11 @@ from typing import Any
 
 from leakprint.errors import AuditError, UsageError
 from leakprint.referee.layout import Inputs
-from leakprint.runners.base import Mechanism, Spent, timed_out
+from leakprint.runners.base import BudgetSpent, Mechanism, timed_out
 from leakprint.runners.child import Supervisor
 from leakprint.runners.command import Command, Program
-from leakprint.runners.copies import Copy, Here, Reply
-from leakprint.runners.probe import Sample
+from leakprint.runners.copies import Copy, InProcess, Reply
+from leakprint.runners.probe import ProbeInput
 from leakprint.runners.shipping import LayoutCache, PackedInputs, pack, unpack
 
 # An executor's process cannot be told that an audit is over, so it keeps the states of the last few.
@@ -49,7 +49,7 @@ class WorkerState:
                 Copy, partial(Program, mechanism, batched, timeout, self._supervisor), batched
             )
         else:
-            self._new = partial(Copy, partial(Here, mechanism, batched, timeout), batched)
+            self._new = partial(Copy, partial(InProcess, mechanism, batched, timeout), batched)
 
     @property
     def copy(self) -> Copy:
@@ -73,7 +73,7 @@ class Request:
     setup: Setup | None = None
     inputs: PackedInputs | None = None
     sample: tuple[int, PackedInputs] | None = None
-    room: int = 0
+    max_calls: int = 0
 
 
 def run_request(request: Request) -> Reply | str:
@@ -97,8 +97,8 @@ def run_request(request: Request) -> Reply | str:
     if request.sample is not None:
         if (probed := state.layouts.open(request.sample[1])) is None:
             return "layout"
-        sample = Sample(request.sample[0], probed)
-    return "layout" if inputs is None else state.copy.visit(inputs, sample, request.room)
+        sample = ProbeInput(request.sample[0], probed)
+    return "layout" if inputs is None else state.copy.visit(inputs, sample, request.max_calls)
 
 
 def close_state(audit: str) -> None:
@@ -108,7 +108,7 @@ def close_state(audit: str) -> None:
 
 
 class Dispatch:
-    """What the lanes of one audit share. Threads of this process get the mechanism itself, not a copy."""
+    """What the channels of one audit share. Threads of this process get the mechanism itself, not a copy."""
 
     def __init__(self, mechanism: Command | Mechanism, batched: bool, timeout: float | None) -> None:
         self.audit, self.timeout = uuid.uuid4().hex, timeout
@@ -133,20 +133,20 @@ class Dispatch:
         close_state(self.audit)
 
 
-class ExecutorLane:
+class ExecutorChannel:
     """Keeps one task at a time with an executor, which must not run a task twice."""
 
     def __init__(self, executor: Executor, dispatch: Dispatch) -> None:
         self._submit: Callable[..., Any] = executor.submit
         self._dispatch = dispatch
 
-    def visit(self, inputs: Inputs, sample: Sample | None, room: int) -> Reply:
+    def visit(self, inputs: Inputs, sample: ProbeInput | None, max_calls: int) -> Reply:
         """`Copy.visit`, on whichever copy the executor picks."""
         setup, full = None, False
         while True:
             probed = None if sample is None else (sample.place, PackedInputs.of(sample.inputs, full))
             answer = self._ask(
-                Request(self._dispatch.audit, setup, PackedInputs.of(inputs, full), probed, room)
+                Request(self._dispatch.audit, setup, PackedInputs.of(inputs, full), probed, max_calls)
             )
             if isinstance(answer, Reply):
                 return answer
@@ -158,7 +158,7 @@ class ExecutorLane:
     def _ask(self, request: Request) -> Reply | str:
         try:
             return self._await(self._submit(run_request, request), request.setup is None)
-        except (AuditError, UsageError, Spent):
+        except (AuditError, UsageError, BudgetSpent):
             raise
         except BaseException as error:
             raise lost(f"{type(error).__name__}: {error}") from error
@@ -174,7 +174,7 @@ class ExecutorLane:
                     began = perf_counter()
                 if timed and timeout is not None and perf_counter() - began > 2 * timeout + _GRACE_SECONDS:
                     raise timed_out(timeout)
-            raise Spent
+            raise BudgetSpent
         finally:
             if not future.done():
                 future.cancel()

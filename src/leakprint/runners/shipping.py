@@ -50,9 +50,8 @@ def _importable(module: ModuleType) -> bool:
     spec = None
     for name in accumulate(module.__name__.split("."), "{}.{}".format):
         folders = None if spec is None else list(spec.submodule_search_locations or ())
-        if (
-            spec := next(filter(None, (finder.find_spec(name, folders) for finder in finders)), None)
-        ) is None:
+        spec = next(filter(None, (finder.find_spec(name, folders) for finder in finders)), None)
+        if spec is None:
             return False
     return spec is not None and os.path.realpath(str(spec.origin)) == os.path.realpath(str(file))
 

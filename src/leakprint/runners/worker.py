@@ -12,9 +12,9 @@ from typing import Any
 
 from leakprint.errors import AuditError
 from leakprint.referee.layout import Inputs
-from leakprint.runners.base import Cut, Pulse, timed_out
+from leakprint.runners.base import CutShort, Heartbeat, timed_out
 from leakprint.runners.child import Child, Supervisor, fault
-from leakprint.runners.copies import Crash, Here, Host
+from leakprint.runners.copies import Crash, Host, InProcess
 from leakprint.runners.shipping import LayoutCache, PackedInputs, unpack
 from leakprint.runners.signals import Stop, handlers_end_the_audit
 from leakprint.scoring.outputs import Outputs, Raised
@@ -55,7 +55,7 @@ class Worker(Host):
                 raise AuditError(f"a worker died while it loaded the mechanism ({error})") from None
             raise
 
-    def call(self, inputs: Inputs, pulse: Pulse) -> Outputs:
+    def call(self, inputs: Inputs, heartbeat: Heartbeat) -> Outputs:
         outputs: list[Any] = []
         try:
             self._child.send(pickle.dumps(PackedInputs.of(inputs, full=False)))
@@ -66,7 +66,7 @@ class Worker(Host):
                     outputs.append(answer)
         except (Exception, KeyboardInterrupt) as cause:
             self._child.close(0)
-            raise Cut(Outputs(outputs), cause) from None
+            raise CutShort(Outputs(outputs), cause) from None
         return Outputs(outputs)
 
     def _receive(self, timeout: float) -> Any:
@@ -83,10 +83,12 @@ class Worker(Host):
         return answer
 
     def _split(self) -> None:
+        """Unpickle the whole messages that have come, each of which follows its length."""
         unread = self._unread
-        while len(unread) >= _LENGTH.size and len(unread) >= (
-            end := _LENGTH.size + _LENGTH.unpack_from(unread)[0]
-        ):
+        while len(unread) >= _LENGTH.size:
+            end = _LENGTH.size + _LENGTH.unpack_from(unread)[0]
+            if len(unread) < end:
+                return
             self._answers.append(pickle.loads(unread[_LENGTH.size : end]))
             del unread[:end]
 
@@ -120,7 +122,7 @@ def serve(orders_at: int, answers_at: int) -> None:
 
         sys.path[:], sys.argv[:], packed, batched = pickle.load(orders)
         try:
-            host, layouts = Here(unpack(packed), batched), LayoutCache()
+            host, layouts = InProcess(unpack(packed), batched), LayoutCache()
         except AuditError as error:
             return answer(error)
         answer(...)
