@@ -4,6 +4,7 @@ import re
 import shlex
 import subprocess
 import sys
+from importlib.machinery import SourceFileLoader
 
 import numpy as np
 import pytest
@@ -84,3 +85,7 @@ def test_assert_mended_fails_while_the_fault_is_there(tmp_path, monkeypatch):
         lp.testing.assert_mended(tmp_path / "fault.json", sum)
     rng = np.random.default_rng(0)
     assert not lp.testing.assert_mended(tmp_path / "fault.json", lambda answers: rng.laplace(), rng=0).refuted
+
+
+def test_pytest_does_not_compile_leakprint_again():
+    assert type(sys.modules[lp.audit.__module__].__loader__) is SourceFileLoader

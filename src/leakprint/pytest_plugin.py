@@ -5,7 +5,9 @@ pytest loads it in every run, so it imports nothing heavy.
 
 import argparse
 import math
-from collections.abc import Generator
+import sys
+from collections.abc import Generator, Sequence
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,8 @@ from leakprint.text import one_line
 from leakprint.watching import WATCHERS, Watcher
 
 _COLUMNS = ("audit", "claim", "verdict", "bound", "would catch", "calls", "seconds")
-_WORDY = 5
+# The first so many are words, and are aligned left.
+_TEXT_COLUMNS = 5
 _COLOURS = {"REFUTED": "red", "not refuted": "green", "nothing found": "green"}
 
 
@@ -38,6 +41,23 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="Multiply each audit's max_calls and max_seconds.",
     )
     group.addoption("--leakprint-reports", metavar="DIR", help="Save each audit here, as JSON and as HTML.")
+
+
+class _PlainImports:
+    """Finds leakprint's modules before pytest does.
+
+    pytest rewrites the assertions of every package that has a plugin. That compiles all of leakprint anew in
+    each fresh environment, which takes longer than many an audit.
+    """
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: Any = None) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, path) if name.startswith("leakprint.") else None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    sys.meta_path.insert(0, finder := _PlainImports())
+    early_config.add_cleanup(lambda: sys.meta_path.remove(finder))
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -83,7 +103,9 @@ class _Table:
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         terminalreporter.section("leakprint audits")
         for line in table:
-            cells = (f"{cell:{'<' if at < _WORDY else '>'}{widths[at]}}" for at, cell in enumerate(line))
+            cells = (
+                f"{cell:{'<' if at < _TEXT_COLUMNS else '>'}{widths[at]}}" for at, cell in enumerate(line)
+            )
             colour = (
                 {} if line is _COLUMNS else {_COLOURS.get(line[_COLUMNS.index("verdict")], "yellow"): True}
             )
