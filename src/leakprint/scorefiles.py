@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from leakprint.domains import Box, Categories, Domain
-from leakprint.domains.delimited import number
+from leakprint.domains.csv_values import number
 from leakprint.domains.reading import is_path, open_columns, read_rows
 from leakprint.errors import UsageError, refuse
 from leakprint.storage.files import read_text
@@ -15,6 +15,7 @@ from leakprint.storage.files import read_text
 # What each column holds, and the names that a header may give it.
 _DOMAINS: dict[str, Domain] = {"scores": Box(0, 1, nan=True), "included": Categories([False, True])}
 _NAMES = {"scores": r"scores?|loss(es)?", "included": r"included?|(is_?)?member(ship)?|in|in_train|held_in"}
+# Words that are values, and so make no header.
 _VALUES = {"", "true", "false", "nan", "na"}
 
 

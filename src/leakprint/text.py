@@ -39,6 +39,11 @@ def round_down(value: float, digits: int = 3) -> float:
     return float(decimal.Context(digits, decimal.ROUND_FLOOR).create_decimal(repr(float(value))))
 
 
+def round_up(value: float, digits: int = 3) -> float:
+    """The same for an upper bound."""
+    return -round_down(-value, digits)
+
+
 def ending(status: int | None) -> str:
     """How a process ended, from its exit status, or None if it has not."""
     if status is None:

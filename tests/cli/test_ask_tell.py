@@ -68,3 +68,12 @@ def test_canaries_are_audited_as_a_function(enter):
         )
         == 1
     )
+
+
+def test_a_table_is_asked_for_as_a_program_would_get_it(enter, capsys):
+    line = "ask records --rows 3 --neighbors replace --epsilon 1 --checkpoint a.json --background public.csv"
+    enter({"public.csv": "x,y\n,1\n"})
+    words = [*line.split(), "--column", "x=nullable-box:0,1", "--column", "y=box:0,1"]
+    assert run([*words, "--frame", "pandas"]) == 2
+    assert run(words) == 0
+    assert json.loads(capsys.readouterr().out)["x"][0] is None

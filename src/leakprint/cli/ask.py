@@ -10,8 +10,8 @@ import numpy as np
 from leakprint.auditor import Auditor
 from leakprint.claims import Claim
 from leakprint.cli.audit import TASKS, attack_option, confidence_option, floats_option, max_calls_option
-from leakprint.cli.auditing import destination, split
-from leakprint.cli.options import claim_options, seed_option, stack
+from leakprint.cli.options import claim_options, seed_option, stack, take
+from leakprint.cli.output import destination
 from leakprint.cli.tasks import TaskOptions
 from leakprint.domains import Table
 from leakprint.errors import UsageError
@@ -43,17 +43,21 @@ def _add(name: str, described: TaskOptions) -> None:
     @command.command(name, help=(described.build.__doc__ or "").partition("\n")[0])
     @stack(described.options, claim_options, _auditor_options, _out)
     def subcommand(claim: Claim, out: str | None, **values: Any) -> None:
-        options = split(values, _auditor_options)
+        options = take(values, _auditor_options)
         options["attacks"] = options["attacks"] or None
-        task, path = described.build(**values), None if out is None else destination("--out", out)
+        if values.get("frame") is not None:
+            raise click.UsageError("--frame does not go with ask, which writes a table as JSON.")
+        task = described.build(**values)
+        domain = getattr(task, "domain", None)
+        path = None if out is None else destination("--out", out)
         as_array = path is not None and path.suffix.lower() == ".npy"
-        if as_array and isinstance(getattr(task, "domain", None), Table):
+        if as_array and isinstance(domain, Table):
             raise click.UsageError("--out must be a JSON file for a table.")
         given = Auditor(task, claim, **options).ask()
         if path is None:
-            click.echo(json.dumps(to_json(given)))
+            click.echo(json.dumps(to_json(given, domain)))
         elif not as_array:
-            write_text(path, json.dumps(to_json(given)) + "\n")
+            write_text(path, json.dumps(to_json(given, domain)) + "\n")
         else:
             try:
                 with path.open("wb") as file:

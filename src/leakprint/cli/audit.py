@@ -6,8 +6,9 @@ import click
 
 from leakprint.auditing import audit
 from leakprint.claims import Claim
-from leakprint.cli.auditing import output_options, run_and_show, split
-from leakprint.cli.options import COUNT, claim_options, seed_option, stack
+from leakprint.cli.auditing import run_and_show
+from leakprint.cli.options import COUNT, claim_options, seed_option, stack, take
+from leakprint.cli.output import output_options
 from leakprint.cli.running import mechanism_from, mechanism_options, runner_options
 from leakprint.cli.tasks import TaskOptions, canaries, clusters, counter, mean, queries, records
 from leakprint.result import Result
@@ -71,9 +72,9 @@ def _add(name: str, described: TaskOptions) -> None:
     @command.command(name, help=described.build.__doc__)
     @stack(mechanism_options, described.options, claim_options, _engine_options, output_options)
     def subcommand(claim: Claim, **values: Any) -> int:
-        options, output = split(values, _engine_options), split(values, output_options)
+        options, output = take(values, _engine_options), take(values, output_options)
         options["attacks"] = options["attacks"] or None
-        mechanism = mechanism_from(**split(values, mechanism_options))
+        mechanism = mechanism_from(**take(values, mechanism_options))
         task = described.build(**values)
 
         def job(**more: Any) -> Result:

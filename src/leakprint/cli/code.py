@@ -1,7 +1,6 @@
 """`leakprint code`: make a fingerprinting code, hand out its words, and trace a forged one."""
 
 import dataclasses
-import decimal
 import json
 from typing import TextIO
 
@@ -13,7 +12,7 @@ from leakprint.cli.progress import progress_bar
 from leakprint.codes.schemes import FALSE_ACCUSATION, MISS
 from leakprint.codes.words import as_text
 from leakprint.errors import UsageError, whole
-from leakprint.text import printable
+from leakprint.text import printable, round_up
 
 _key_file = click.argument("key_file", type=click.Path(dir_okay=False, readable=False))
 
@@ -108,7 +107,7 @@ def trace(key_file: str, word_file: TextIO, as_json: bool) -> None:
     it is read from standard input. The exit status is 0 whether or not anyone is accused.
     """
     code = codes.load(key_file)
-    text = _read(word_file, limit=32 * code.length + 2**20)
+    text = _read(word_file, limit=32 * code.length + 2**20)  # numpy.savetxt takes 25 a bit
     with progress_bar("Scoring users", code.users) as show:
         found = code.trace(text, progress=lambda done: show(done, ""))
     click.echo(json.dumps(dataclasses.asdict(found)) if as_json else _summary(found, code))
@@ -128,9 +127,8 @@ def _summary(found: codes.Trace, code: codes.Code) -> str:
     erased = [f"Erased: {found.erased:,} of {code.length:,} positions."] if found.erased else []
     if not found.accused:
         return "\n".join(["Nobody is accused. That clears nobody: the evidence is too weak.", *erased])
-    upward = decimal.Context(2, decimal.ROUND_CEILING)
     rows = [
-        f"{user:>10}  {score:>12.1f}  at most {float(upward.create_decimal(repr(bound))):.2g}"
+        f"{user:>10}  {score:>12.1f}  at most {round_up(bound, 2):.2g}"
         for user, score, bound in zip(found.accused, found.scores, found.bounds, strict=True)
     ]
     head = f"{'user':>10}  {'score':>12}  chance of a false accusation"

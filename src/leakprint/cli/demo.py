@@ -10,8 +10,9 @@ import click
 from leakprint import zoo
 from leakprint.auditing import audit
 from leakprint.cli import COULD_NOT_AUDIT, NOT_REFUTED
-from leakprint.cli.auditing import echo, output_options, run_and_show
+from leakprint.cli.auditing import run_and_show
 from leakprint.cli.options import seed_option
+from leakprint.cli.output import echo, output_options
 from leakprint.report.sections import Section
 
 _AUDITED, _INSPECTED = "gaussian-mean-quarter-noise", "sum-and-count"

@@ -14,7 +14,9 @@ from types import FrameType
 from leakprint.errors import AuditError
 from leakprint.text import ending
 
-_PR_SET_PDEATHSIG = 1
+_PR_SET_PDEATHSIG = 1  # from linux/prctl.h
+# A second Ctrl-C within this time is the same one.
+_ECHO_SECONDS = 0.5
 # The room for a result as JSON. Pages that are not written to cost nothing.
 _FALLBACK_BYTES = 2**26
 # In a guarded process, the memory that it shares with its guard.
@@ -109,7 +111,7 @@ def _interrupt_once() -> None:
 
     def interrupt(number: int, frame: FrameType | None) -> None:
         nonlocal last
-        if time.monotonic() - last > 0.5:
+        if time.monotonic() - last > _ECHO_SECONDS:
             last = time.monotonic()
             raise KeyboardInterrupt
 

@@ -9,8 +9,8 @@ import click
 from leakprint.claims import Claim
 from leakprint.cli import COULD_NOT_AUDIT, NOT_REFUTED, SUSPECT, WRONG_USAGE
 from leakprint.cli.audit import TASKS, Tasks
-from leakprint.cli.auditing import Outlet, output_options, split
-from leakprint.cli.options import COUNT, claim_options, seed_option, stack
+from leakprint.cli.options import COUNT, claim_options, seed_option, stack, take
+from leakprint.cli.output import Printer, output_options
 from leakprint.cli.progress import progress_bar
 from leakprint.cli.running import batched_option, mechanism_from, mechanism_options
 from leakprint.cli.tasks import TaskOptions
@@ -43,12 +43,12 @@ def _add(name: str, described: TaskOptions) -> None:
     @command.command(name, help=described.build.__doc__)
     @stack(mechanism_options, described.options, claim_options, _inspect_options, output_options)
     def subcommand(claim: Claim, **values: Any) -> int:
-        options, outlet = split(values, _inspect_options), Outlet(**split(values, output_options))
-        mechanism = mechanism_from(**split(values, mechanism_options))
+        options, printer = take(values, _inspect_options), Printer(**take(values, output_options))
+        mechanism = mechanism_from(**take(values, mechanism_options))
         task = described.build(**values)
         with progress_bar("calls", options["max_calls"]) as update, redirect_stdout(sys.stderr):
             report = inspect(mechanism, task, claim, progress=lambda calls: update(calls, ""), **options)
-        written = outlet.put(report)
+        written = printer.emit(report)
         return _STATUSES[report.status] or (NOT_REFUTED if written else WRONG_USAGE)
 
 

@@ -21,6 +21,7 @@ from leakprint.storage.files import write_text
 
 Query = Callable[..., Limit]
 
+# The points of a plot: eight for each power of ten in the default range.
 _POINTS = 33
 _OPTIONS: dict[str, tuple[Any, str]] = {
     "rows": (COUNT, "The number of rows."),

@@ -105,3 +105,9 @@ def claim_from(delta: float | None = None, **options: Any) -> Claim:
         allowed = f"{', '.join(others)} or {last}"
         raise click.UsageError(f"State one claim: {allowed}; got {came}.")
     return _CLAIMS[stated[0]](options[stated[0]], *([] if delta is None else [delta]))
+
+
+def take(values: dict[str, Any], options: Callable[..., Any]) -> dict[str, Any]:
+    """Take out of `values` those that belong to `options`."""
+    parameters = click.command()(options(lambda: None)).params
+    return {str(parameter.name): values.pop(str(parameter.name)) for parameter in parameters}

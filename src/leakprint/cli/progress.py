@@ -22,6 +22,7 @@ def progress_bar(label: str, total: int) -> Iterator[Callable[[int, str], None]]
         progress.TextColumn("{task.fields[remark]}", markup=False),
         console=Console(stderr=True),
         transient=True,
+        refresh_per_second=2,  # each redraw pauses the audit
     ) as bar:
         job = bar.add_task(label, total=total, remark="")
         yield lambda done, remark: bar.update(job, completed=done, remark=remark)

@@ -5,8 +5,9 @@ from typing import Any
 
 import click
 
-from leakprint.cli.auditing import output_options, run_and_show, split
-from leakprint.cli.options import COUNT, seed_option
+from leakprint.cli.auditing import run_and_show
+from leakprint.cli.options import COUNT, seed_option, take
+from leakprint.cli.output import output_options
 from leakprint.cli.running import mechanism_from, mechanism_options, runner_options
 from leakprint.errors import UsageError
 from leakprint.replaying import replay, replay_calls
@@ -32,7 +33,7 @@ def command(saved: str, **values: Any) -> int:
     result = load(saved)
     if isinstance(result.task, OwnTask):
         raise UsageError(f"{saved} has a task of your own; replay it in Python, with replay(..., task=...)")
-    mechanism, output = mechanism_from(**split(values, mechanism_options)), split(values, output_options)
+    mechanism, output = mechanism_from(**take(values, mechanism_options)), take(values, output_options)
     given = {name: value for name, value in values.items() if value is not None and value is not False}
     options = {"max_calls": replay_calls(result)} | given
     return run_and_show(partial(replay, result, mechanism, **options), options["max_calls"], **output)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from leakprint.cli.auditing import destination, show, verbose_option
+from leakprint.cli.output import destination, show, verbose_option
 from leakprint.result import load
 from leakprint.storage.files import write_text
 from leakprint.text import one_line

@@ -6,8 +6,9 @@ import click
 
 from leakprint.claims import Claim
 from leakprint.cli.audit import confidence_option
-from leakprint.cli.auditing import output_options, run_and_show
+from leakprint.cli.auditing import run_and_show
 from leakprint.cli.options import claim_options
+from leakprint.cli.output import output_options
 from leakprint.scores import from_scores
 
 

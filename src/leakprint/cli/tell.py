@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from leakprint.auditor import Auditor
-from leakprint.cli.auditing import output_options, run_and_show
+from leakprint.cli.auditing import run_and_show
+from leakprint.cli.output import output_options
 from leakprint.errors import UsageError
 from leakprint.runners.command import from_json
 from leakprint.scorefiles import read_column

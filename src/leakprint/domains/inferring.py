@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from leakprint.domains.base import Domain, Floats
 from leakprint.domains.categories import Categories, Text
+from leakprint.domains.csv_values import CsvColumn
 from leakprint.domains.dates import Dates
-from leakprint.domains.delimited import Cells
 from leakprint.domains.reading import choose, open_columns, to_array
 from leakprint.domains.vectors import NORM_ROUNDING, Ball, Box
 from leakprint.errors import UsageError, refuse
@@ -54,14 +54,14 @@ def infer_columns(given: Any, names: Sequence[str] | None) -> dict[str, Domain]:
 
 def _infer(name: str, column: Any) -> Domain:
     try:
-        values = column.guessed() if isinstance(column, Cells) else to_array(column)
+        values = column.guessed() if isinstance(column, CsvColumn) else to_array(column)
     except UsageError as error:
         raise UsageError(f"{error}. Mend column {name!r}, or state its domain yourself") from None
     if values.ndim not in (1, 2) or not len(values):
         raise UsageError(f"column {name!r} must hold some rows, got the shape {values.shape}")
-    nulls = (
-        (values != values) | np.equal(values, np.array(None)) if values.dtype == object else values != values
-    )
+    nulls = values != values
+    if values.dtype == object:
+        nulls |= np.equal(values, np.array(None))
     nulls = nulls.reshape(len(values), -1).any(axis=1)
     if nulls.all():
         return Text(nullable=True)

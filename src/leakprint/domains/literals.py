@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 # The most values that are spelled out: two screens of them.
-_MAX_VALUES, _LINE = 2000, 100
-# The modules that code may use without more ado.
+_MAX_VALUES = 2000
+_LINE_WIDTH = 100
+# The modules that are imported for code that names them.
 _MODULES = ("copy", "dataclasses", "datetime", "decimal", "enum", "json", "pandas", "polars", "zoneinfo")
 
 
@@ -40,7 +41,9 @@ def assignment(name: str, data: Any) -> str | None:
         lines += [f"{name} = {_frame(name, data)}"] if hasattr(data, "columns") else []
         code = "\n".join(map(_wrapped, lines))
         again = run(code)[name]
-        np.testing.assert_equal(*((again.equals(data), True) if hasattr(data, "equals") else (again, data)))
+        if hasattr(data, "equals"):
+            return code if again.equals(data) else None
+        np.testing.assert_equal(again, data)
         return code
     return None
 
@@ -124,4 +127,4 @@ def _wrapped(line: str) -> str:
     """A long list of numbers over several lines. Strings stay on one, as a break could fall in them."""
     if re.search("['\"]", line.partition(" = ")[2]):
         return line
-    return textwrap.fill(line, _LINE, subsequent_indent="    ", break_on_hyphens=False)
+    return textwrap.fill(line, _LINE_WIDTH, subsequent_indent="    ", break_on_hyphens=False)

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leakprint.domains.base import Domain
-from leakprint.domains.delimited import Cells, fold, read_bare, read_headed
+from leakprint.domains.csv_values import CsvColumn, fold
+from leakprint.domains.delimited import read_bare, read_headed
 from leakprint.errors import UsageError, refuse
 
 # Any of these reads Parquet.
@@ -35,7 +36,7 @@ def read_rows(name: str, path: Any, domain: Domain) -> Any:
 
 
 def open_columns(name: str, given: Any) -> dict[str, Any]:
-    """The columns of any table by name, not yet converted: a frame's series, a dict's values or `Cells`."""
+    """The columns of any table by name, unconverted: a frame's series, a dict's values or `CsvColumn`."""
     if is_path(given):
         if Path(given).suffix.lower() not in (".parquet", ".pq"):
             return dict(read_headed(name, given))
@@ -94,7 +95,7 @@ def read_columns(name: str, given: Any, wanted: Mapping[str, Domain]) -> dict[st
     """The `wanted` columns of any table, each as its domain accepts it."""
     chosen = choose(name, open_columns(name, given), wanted)
     return {
-        key: column.parsed(wanted[key]) if isinstance(column, Cells) else to_array(column)
+        key: column.parsed(wanted[key]) if isinstance(column, CsvColumn) else to_array(column)
         for key, column in chosen.items()
     }
 

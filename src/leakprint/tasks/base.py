@@ -136,9 +136,10 @@ class RowTask(Task):
 
     @cached_property
     def _background_rows(self) -> Floats:
-        if self.background is None:
-            return np.empty((0, self.domain.width))
-        return self.domain.accept("background", self.background)
+        return self._as_rows("background", self.background)
+
+    def _as_rows(self, name: str, public: Any) -> Floats:
+        return np.empty((0, self.domain.width)) if public is None else self.domain.accept(name, public)
 
     @property
     def total_rows(self) -> int:

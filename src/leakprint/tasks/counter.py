@@ -13,6 +13,7 @@ from leakprint.strategies.base import Attack
 from leakprint.strategies.queries import QueryStrategy
 from leakprint.tasks.base import Task
 from leakprint.tasks.traits import Traits
+from leakprint.text import counted
 
 # Each attack that is tried keeps a layout of the whole stream.
 MAX_STEPS = 2**22
@@ -54,4 +55,4 @@ class Counter(Task):
         return Traits("step", cumulative=True)
 
     def __str__(self) -> str:
-        return f"Counter of {self.steps:,} step{'s' * (self.steps != 1)}"
+        return f"Counter of {counted(self.steps, 'step')}"

@@ -62,9 +62,8 @@ class Queries(Task):
             raise refuse(name, f"within {_MAX_DISTANCE:,} sensitivities of 0", bound)
 
     def _bound(self, name: str, value: float | None) -> float | None:
-        if value is None or (
-            isinstance(value, float) and value == {"low": -math.inf, "high": math.inf}[name]
-        ):
+        unbounded = -math.inf if name == "low" else math.inf
+        if value is None or (isinstance(value, float) and value == unbounded):
             return None
         if self.integer:
             return whole(name, value, -(2**52), 2**52)

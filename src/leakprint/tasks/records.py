@@ -9,7 +9,7 @@ import numpy as np
 
 from leakprint.claims import Claim
 from leakprint.domains import Box, Floats, Table
-from leakprint.domains.delimited import Cells, fold
+from leakprint.domains.csv_values import CsvColumn, fold
 from leakprint.domains.frames import Frame, frames_for
 from leakprint.domains.reading import choose, open_columns, to_array
 from leakprint.errors import UsageError, refuse, store, whole
@@ -30,6 +30,8 @@ from leakprint.tasks.traits import Traits
 
 # With users, each attack keeps a whole table of its own.
 MAX_USER_NUMBERS = 2**22
+# How much the attacks on generators are explored. Where any output is allowed, few are synthetic tables.
+_GENERATOR_WEIGHTS = {"always": 8, "samples": 3}
 _IDS = Box(0, MAX_ID, integer=True)
 
 
@@ -66,7 +68,7 @@ class Records(RowTask):
         super().__post_init__()
         if self.examples is not None:
             store(self, examples=self._public("examples", self.examples))
-        frames_for(self.domain, self.frame)
+        frames_for(self.domain, self.frame)  # refuses a frame that cannot hold the table
         if self.user is not None and self.rows > (most := MAX_USER_NUMBERS // (self.domain.width + 1)):
             raise refuse("rows", f"at most {most:,} for this table with users to fit in memory", self.rows)
         if self.neighbors != "add-remove" and (self.strategy.palette.low == self.strategy.palette.high).all():
@@ -93,7 +95,7 @@ class Records(RowTask):
         if fold(user) not in map(fold, columns):
             return np.arange(count)
         given, name = choose("background", columns, [user])[user], f"background[{user!r}]"
-        given = given.guessed() if isinstance(given, Cells) else to_array(given)
+        given = given.guessed() if isinstance(given, CsvColumn) else to_array(given)
         if all(isinstance(each, str) for each in given):  # users' names are not kept
             numbers: dict[str, int] = {}
             given = [numbers.setdefault(each, len(numbers)) for each in given]
@@ -107,19 +109,13 @@ class Records(RowTask):
 
     @property
     def _example_rows(self) -> Floats:
-        return (
-            self._background_rows[:0]
-            if self.examples is None
-            else self.domain.accept("examples", self.examples)
-        )
+        return self._as_rows("examples", self.examples)
 
     @cached_property
     def space(self) -> RowSpace:
         rows = (self.domain, self.neighbors, self.rows, self.fewest_rows, self._background_rows)
-        frames, middle = (
-            frames_for(self.domain, self.frame),
-            self.domain.place(np.zeros((1, self.domain.width))),
-        )
+        frames = frames_for(self.domain, self.frame)
+        middle = self.domain.place(np.zeros((1, self.domain.width)))
         public = np.vstack([middle, self.domain.corners, self._example_rows, self._background_rows])
         views = Views(self.domain, self.total_rows, public, frames, self.summarizes)
         if self.user is None:
@@ -143,8 +139,7 @@ class Records(RowTask):
         attacks = super().portfolio(claim) + filter_attacks(self.strategy)
         if self.summarizes == "never" or not isinstance(self.domain, Table):
             return attacks
-        # Where any output is allowed, few are tables, and the look at them can wait its turn.
-        group, weight = min(natural_group(claim), self.free_rows), 8 if self.summarizes == "always" else 3
+        group, weight = min(natural_group(claim), self.free_rows), _GENERATOR_WEIGHTS[self.summarizes]
         return GeneratorLayouts(self.space, self.strategy).attacks(group, weight) + attacks
 
     def cell_by_cell(self) -> Self:

@@ -15,6 +15,7 @@ from leakprint.strategies.starts import scene_attacks
 from leakprint.strategies.stream import StreamLayouts, StreamStrategy
 from leakprint.tasks.base import Task
 from leakprint.tasks.traits import Traits
+from leakprint.text import counted
 
 # To add or remove a step would move all later ones.
 NEIGHBORS = ("replace", "zero-out")
@@ -84,4 +85,4 @@ class Stream(Task):
         return Traits("step", width=self.domain.width)
 
     def __str__(self) -> str:
-        return f"Stream of {self.steps:,} step{'s' * (self.steps != 1)} in {self.domain}"
+        return f"Stream of {counted(self.steps, 'step')} in {self.domain}"

@@ -10,7 +10,7 @@ import click
 
 from leakprint.cli.options import COUNT, stack
 from leakprint.domains import Ball, Box, Categories, Dates, Domain, Table, Text
-from leakprint.domains.delimited import fold, number
+from leakprint.domains.csv_values import fold, number
 from leakprint.domains.inferring import infer_columns
 from leakprint.domains.reading import open_columns
 from leakprint.errors import UsageError
