@@ -14,6 +14,8 @@ from leakprint.text import round_down
 # Narrow enough to be read on a phone, and to stand three abreast on a desk.
 _chart = partial(chart, width=400, height=210)
 _BARS = 24
+# This share of the scores at each end falls in the end bars, so that outliers do not squeeze the rest.
+_TAIL = 0.002
 
 
 def figures(result: Outcome) -> Iterator[Figure]:
@@ -46,11 +48,13 @@ def _bound(result: Outcome) -> Figure:
 def _distributions(scores: Scores) -> Figure:
     edges, counts = np.array(scores.edges), np.array([scores.zeros, scores.ones])
     below = counts.cumsum(axis=1)[:, :-1] / counts.sum(axis=1, keepdims=True)
+    first = (below.max(axis=0) < _TAIL).sum() % len(edges)
+    last = -1 - (below.min(axis=0) > 1 - _TAIL)[1:].sum()
+    ends = edges[[first, last]]
     # Stand-ins for missing scores lie at 1e150, and would leave no room for the rest.
-    ends = edges[[(below.max(axis=0) < 0.002).sum() % len(edges), -1 - (below.min(axis=0) > 0.998)[1:].sum()]]
     usable = edges[np.abs(edges) < 1e100]
     low, high = np.sort(ends.clip(usable.min(), usable.max())) if len(usable) else (0.0, 0.0)
-    margin = (high - low) / (_BARS - 3) * 1.5 or 1.0
+    margin = (high - low) / (_BARS - 3) * 1.5 or 1.0  # a bar and a half on each side
     grid = np.linspace(low - margin, high + margin, _BARS + 1)
     lines = []
     for bit, shares in enumerate(below):
@@ -71,8 +75,9 @@ def _trade_off(result: Outcome, scores: Scores) -> Figure:
         np.argsort(sign * key, kind="stable") for key in (middles, np.abs(middles - 0.5)) for sign in (1, -1)
     ]
     curves = [np.pad(shares[:, order].cumsum(axis=1), ((0, 0), (1, 0))) for order in orders]
+    # The curve with the most area under it.
     wrong, right = max(curves, key=lambda curve: float(np.diff(curve[0]) @ (curve[1, 1:] + curve[1, :-1])))
-    grid = np.sin(np.linspace(0, np.pi / 2, 120)) ** 2
+    grid = np.sin(np.linspace(0, np.pi / 2, 120)) ** 2  # dense at the ends, where the limit is steep
     lines = [
         Line("measured", wrong.tolist(), right.tolist()),
         Line(

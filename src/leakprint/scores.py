@@ -22,6 +22,8 @@ from leakprint.tasks.canaries import Canaries
 
 # Fair coins stray this many deviations from half about once in 500 million runs.
 _MOST_DEVIATIONS = 6.0
+# So many canaries are compared between runs.
+_COMPARED = 4096
 _BY_COINS = "each canary was included by a fair coin of its own"
 _BY_HALVES = "the canaries included were a uniformly random half, or came by fair coins"
 _ALWAYS = (
@@ -86,7 +88,7 @@ def _runs(included: Any) -> Bits:
                 "Members and non-members that were not assigned at random certify nothing"
             )
     # Two runs of coins agree in about half of the places. Far more or fewer, and they were not tossed anew.
-    signs = 2 * runs[:, :4096].astype(np.float32) - 1
+    signs = 2 * runs[:, :_COMPARED].astype(np.float32) - 1
     likeness = max((np.abs(signs[run + 1 :] @ signs[run]).max() for run in range(len(runs) - 1)), default=0)
     if likeness > (_MOST_DEVIATIONS + 1) * math.sqrt(signs.shape[1]):
         raise UsageError("included must be drawn afresh for each run, but two of its rows follow each other")

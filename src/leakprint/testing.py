@@ -69,7 +69,7 @@ def assert_no_suspects(
     __tracebackhide__ = True
     from leakprint.inspection import inspector  # late: it imports much of scipy
 
-    watcher = WATCHERS[-1] if WATCHERS else Watcher()
+    watcher = _watcher()
     calls = whole("max_calls", options.pop("max_calls", inspector.DEFAULT_CALLS), 1, inspector.MOST_CALLS)
     # Fewer calls than usual would save little, and might not suffice to judge a pair.
     calls = min(max(math.ceil(watcher.scale * calls), min(calls, inspector.FEW_CALLS)), inspector.MOST_CALLS)
@@ -87,9 +87,14 @@ def assert_no_suspects(
     return report
 
 
+def _watcher() -> Watcher:
+    """That of the pytest session, or one that nobody reads."""
+    return WATCHERS[-1] if WATCHERS else Watcher()
+
+
 def _check(job: Callable[..., Result], mechanism: Runnable, least: float, options: dict[str, Any]) -> Result:
     __tracebackhide__ = True
-    watcher = WATCHERS[-1] if WATCHERS else Watcher()
+    watcher = _watcher()
     options["max_calls"] = min(
         math.ceil(watcher.scale * whole("max_calls", options["max_calls"], 1, MAX_CALLS)), MAX_CALLS
     )

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from leakprint.codes import LogOdds, Tardos
-from leakprint.codes.scoring import Reading
+from leakprint.codes.scoring import ScoreTable
 
 KEY = bytes(32)
 
@@ -14,7 +14,7 @@ def random_reading(code, seed):
     rng = np.random.default_rng(seed)
     ones, kept = rng.random(code.length) < 0.5, rng.random(code.length) < 0.8
     p = code._book.cuts[code._book.levels] / 65536
-    return Reading(code._book, ones, kept, *code._score_table()), ones, kept, np.where(ones, p, 1 - p)
+    return ScoreTable(code._book, ones, kept, *code._score_table()), ones, kept, np.where(ones, p, 1 - p)
 
 
 def test_scores_agree_with_a_sum_over_columns():

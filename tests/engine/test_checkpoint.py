@@ -20,7 +20,7 @@ from leakprint.referee import ledger
 from leakprint.referee.secret import derive, master_key
 from leakprint.scoring.decoder import FunctionDecoder
 from leakprint.storage.checkpoint import Checkpoint
-from leakprint.storage.evidence import Entry
+from leakprint.storage.evidence import WealthEntry
 
 TASK = lp.Mean(rows=8, domain=lp.Box(0, 1), neighbors="replace")
 # Kills a run after a random time, 20 times, and lets the last one finish. Each call's 64 bits are logged.
@@ -28,7 +28,7 @@ KILLER = """
 import json, os, random, signal, time
 import numpy as np
 import leakprint as lp
-from leakprint.storage.evidence import Entry
+from leakprint.storage.evidence import WealthEntry
 
 class EachRow(lp.Attack):
     def plant(self, task, rng):
@@ -59,9 +59,9 @@ for pause in np.random.default_rng(1).uniform(0, 0.1, 20):
     os.kill(child, signal.SIGKILL)
     assert os.waitpid(child, 0)[1] == signal.SIGKILL
     if os.path.exists("audit.json"):
-        rejected.append(Entry.latest(json.load(open("audit.json"))["entries"]).rejected.sum())
+        rejected.append(WealthEntry.latest(json.load(open("audit.json"))["entries"]).rejected.sum())
 assert rejected == sorted(rejected)
-result = audit(Entry.latest(json.load(open("audit.json"))["entries"]).calls + 300, "audit.json")
+result = audit(WealthEntry.latest(json.load(open("audit.json"))["entries"]).calls + 300, "audit.json")
 print(json.dumps(result.to_dict()))
 """
 
@@ -171,7 +171,7 @@ def test_a_round_is_paid_for_on_file_before_its_calls(path, monkeypatch):
     filed = []
 
     def reads_the_file(rows):
-        filed.append(Entry.latest(json.loads(path.read_text())["entries"]))
+        filed.append(WealthEntry.latest(json.loads(path.read_text())["entries"]))
         return rows.sum()
 
     audit(reads_the_file, path, max_calls=100, until="exhausted")
@@ -181,10 +181,12 @@ def test_a_round_is_paid_for_on_file_before_its_calls(path, monkeypatch):
 
 
 def test_a_torn_entry_gives_way_to_the_one_before():
-    old, new = (Entry(calls, np.arange(5.0) * calls, np.arange(5) < calls).text(calls) for calls in (1, 2))
-    assert Entry.latest([old, new]).log_wealth.tolist() == [0, 2, 4, 6, 8]
-    torn = new[:50] + Entry(0, np.ones(5), np.ones(5, bool)).text(0)[50:]
-    assert Entry.latest([torn, old]).rejected.tolist() == [True, False, False, False, False]
+    old, new = (
+        WealthEntry(calls, np.arange(5.0) * calls, np.arange(5) < calls).text(calls) for calls in (1, 2)
+    )
+    assert WealthEntry.latest([old, new]).log_wealth.tolist() == [0, 2, 4, 6, 8]
+    torn = new[:50] + WealthEntry(0, np.ones(5), np.ones(5, bool)).text(0)[50:]
+    assert WealthEntry.latest([torn, old]).rejected.tolist() == [True, False, False, False, False]
 
 
 def test_a_time_out_ends_the_audit_for_good(path):

@@ -211,6 +211,7 @@ class Profile(ProfileClaim):
 
 @lru_cache(maxsize=1024)
 def _largest_mu(epsilon: float, delta: float) -> float:
+    """The largest mu for which mu-GDP implies (epsilon, delta)-DP, by bisection and rounded down."""
     from scipy.special import erfinv, ndtr
 
     # Two values that are safe outright: total variation at most delta, and the conversion from zCDP.

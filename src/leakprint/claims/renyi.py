@@ -35,6 +35,7 @@ class RenyiClaim(Claim):
         # about where a wrong guess at the limit loses everything, which one Newton step finds.
         most = np.minimum(np.log1p(1 / (limit * above)), 600) / r  # 600, so that nothing overflows
         most = most + np.expm1(-above * most) / (above * (np.exp(r * most) + np.exp(-above * most)))
+        # The payoff is the y of "A log moment" in docs/theory/soundness.md, for a guess of size u.
         u = np.maximum(np.minimum(odds / (1 + 4 * limit * r * above), most), 0)
         rise, gain = np.expm1(r * u), np.expm1(above * u)
         return r * gain + above * rise / (1 + rise), above * rise + r * gain / (1 + gain)

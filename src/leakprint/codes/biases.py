@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from leakprint.constructions import prior
 
 SCALE = 2**16
-LEVELS = 512
+LEVELS = 512  # the distinct biases
 MAX_COLLUDERS = 300
 WIDEST_PRIOR = 10_000  # users; a wider prior would have biases below 1 / SCALE
 

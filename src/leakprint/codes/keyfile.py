@@ -1,4 +1,4 @@
-"""Reading a key file back."""
+"""Reads a key file back."""
 
 import os
 from typing import Any

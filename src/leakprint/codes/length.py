@@ -15,6 +15,7 @@ from leakprint.domains import Floats
 # The least part of the false-accusation chance that the main test keeps, when a word has erasures and the
 # code is one of several copies.
 _KEPT = 0.98
+# The exponents that are tried in the Chernoff bounds: h for an innocent's score, and s for a coalition's.
 _H = portable.exp(np.arange(-12, 9, dtype=np.float64) * (portable.LN2 / 4))
 _S = portable.exp(np.arange(-32, 9, dtype=np.float64) * (portable.LN2 / 4))
 

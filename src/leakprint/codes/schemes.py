@@ -20,7 +20,7 @@ from leakprint.codes.base import (
     check_length,
 )
 from leakprint.codes.length import plan
-from leakprint.codes.scoring import Codebook, Reading
+from leakprint.codes.scoring import Codebook, ScoreTable
 from leakprint.codes.stream import Key
 from leakprint.codes.words import ERASED
 from leakprint.constructions.prior import stated_length
@@ -60,28 +60,28 @@ class Scheme(Code):
         kept, shares = [np.ones_like(known)], [1.0]
         if not known.all():
             kept, shares = [*kept, known], [1 - SPARE, SPARE]
-        readings = [Reading(book, word == 1, columns, *self._score_table()) for columns in kept]
-        origins, floors = zip(*map(self._origin_and_floor, readings), strict=True)
+        tables = [ScoreTable(book, word == 1, columns, *self._score_table()) for columns in kept]
+        origins, floors = zip(*map(self._origin_and_floor, tables), strict=True)
         screens = [
-            [reading.threshold(math.log(self.users / (self.false_accusation * share))) - reading.slack]
-            for reading, share in zip(readings, shares, strict=True)
+            [table.threshold(math.log(self.users / (self.false_accusation * share))) - table.slack]
+            for table, share in zip(tables, shares, strict=True)
         ]
 
         def judge(user: int) -> list[Accusation]:
-            scores = book.scores(range(user, user + 1), readings, np.float64)[:, 0].tolist()
+            scores = book.scores(range(user, user + 1), tables, np.float64)[:, 0].tolist()
             passed = []
-            for score, reading, share, origin, floor in zip(
-                scores, readings, shares, origins, floors, strict=True
+            for score, table, share, origin, floor in zip(
+                scores, tables, shares, origins, floors, strict=True
             ):
-                bound = self.users / share * math.exp(-max(reading.evidence(score), 0))
+                bound = self.users / share * math.exp(-max(table.evidence(score), 0))
                 if bound <= self.false_accusation and score - origin > floor:
                     passed.append(Accusation(bound, score - origin, user))
             return sorted(passed, key=lambda each: each.bound)[:1]
 
         found = []
-        for users in book.slabs(self.users):
+        for users in book.chunks(self.users):
             # Single precision only picks the suspects, so its rounding can accuse nobody.
-            for suspect in np.flatnonzero((book.scores(users, readings, np.float32) >= screens).any(axis=0)):
+            for suspect in np.flatnonzero((book.scores(users, tables, np.float32) >= screens).any(axis=0)):
                 found += judge(users[suspect])
             progress(users.stop)
         return found
@@ -90,7 +90,7 @@ class Scheme(Code):
     def _score_table(self) -> tuple[Floats, Floats]:
         """The scores of a match and of a mismatch, at each level of an innocent's chance to match."""
 
-    def _origin_and_floor(self, reading: Reading) -> tuple[float, float]:
+    def _origin_and_floor(self, table: ScoreTable) -> tuple[float, float]:
         """What scores are measured from, and what an accused user's must then exceed."""
         return 0.0, -math.inf
 
@@ -176,9 +176,9 @@ class LogOdds(Scheme):
     def _score_table(self) -> tuple[Floats, Floats]:
         return np.ones(biases.LEVELS), -np.ones(biases.LEVELS)
 
-    def _origin_and_floor(self, reading: Reading) -> tuple[float, float]:
-        reference = self._book.scores(range(self.users, self.users + 1), [reading], np.float64)
-        return reference.item(), 0.2 * reading.kept / (self.users * math.log(5 * self.users))
+    def _origin_and_floor(self, table: ScoreTable) -> tuple[float, float]:
+        reference = self._book.scores(range(self.users, self.users + 1), [table], np.float64)
+        return reference.item(), 0.2 * table.kept / (self.users * math.log(5 * self.users))
 
 
 def _chance(name: str, value: float) -> float:

@@ -12,7 +12,7 @@ from leakprint.domains import Floats
 
 _H = 2 ** (np.arange(-64, 17) / 4)  # holds the length's grid, and goes lower for long words scored +1 or -1
 _ROUNDING = 1e-6  # nats taken off all evidence: far more than double precision can lose
-_SLAB = 2**28  # bits scored between reports of progress
+_CHUNK_BITS = 2**28  # bits scored between reports of progress
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,13 +31,13 @@ class Codebook:
             word[columns] = next(self.key.draws(strip, len(limits), range(user, user + 1)))[0] < limits
         return word
 
-    def scores(self, users: range, readings: Sequence["Reading"], dtype: type[np.floating]) -> Floats:
-        """The scores (readings, users), each strip's part summed in `dtype`."""
-        totals = np.zeros((len(readings), len(users)))
+    def scores(self, users: range, tables: Sequence["ScoreTable"], dtype: type[np.floating]) -> Floats:
+        """The scores (tables, users), each strip's part summed in `dtype`."""
+        totals = np.zeros((len(tables), len(users)))
         parts = np.empty(totals.shape, dtype)
         for strip, columns in enumerate(strips(len(self.levels))):
             limits = self.cuts[self.levels[columns]]
-            weights = [reading.gains[reading.cells[columns]].astype(dtype) for reading in readings]
+            weights = [table.gains[table.cells[columns]].astype(dtype) for table in tables]
             flags = np.empty((min(BATCH, len(users)), len(limits)), bool)
             bits = np.empty(flags.shape, dtype)
             for batch, draws in enumerate(self.key.draws(strip, len(limits), users)):
@@ -47,18 +47,19 @@ class Codebook:
                 for weight, part in zip(weights, parts, strict=True):
                     np.dot(bits[:count], weight, out=part[batch * BATCH : batch * BATCH + count])
             totals += parts
-        return totals + [[reading.base] for reading in readings]
+        return totals + [[table.base] for table in tables]
 
-    def slabs(self, users: int) -> Iterator[range]:
+    def chunks(self, users: int) -> Iterator[range]:
         """All users, in runs that take a fraction of a second and little memory."""
-        size = min(max(_SLAB // len(self.levels), 4 * BATCH), 2**16)
+        size = min(max(_CHUNK_BITS // len(self.levels), 4 * BATCH), 2**16)
         return (range(first, min(first + size, users)) for first in range(0, users, size))
 
 
-class Reading:
-    """A word's kept columns as a test: `match` or `mismatch` is scored in each, by an innocent's chance.
+class ScoreTable:
+    """How users are scored against one word: each kept column gives its `match` or its `mismatch`.
 
-    Both are tables over the levels. A score is `base` plus `gains[cells[j]]` for each 1 in a user's word.
+    Both are indexed by the level of an innocent's chance to match.
+    A score is `base` plus `gains[cells[j]]` for each 1 in a user's word.
     """
 
     def __init__(

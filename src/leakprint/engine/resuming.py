@@ -16,7 +16,7 @@ from leakprint.runners.identity import Tracker
 from leakprint.runners.probe import Probe
 from leakprint.scoring.decoder import Stateful
 from leakprint.storage.checkpoint import Checkpoint, Saved
-from leakprint.storage.evidence import AttackRecord, Entry, Evidence, Identity
+from leakprint.storage.evidence import AttackRecord, Evidence, Identity, WealthEntry
 from leakprint.storage.saving import decode, encode, reading
 
 # An error names this many of the changes to the code.
@@ -71,7 +71,7 @@ class Recorder:
                 self._take_up(saved.entry, saved.evidence)
         self._first_call = state.calls
         self._filed: tuple[Any, ...] = ()
-        self._entry: Entry | None = None
+        self._entry: WealthEntry | None = None
 
     def _require_same_code(self) -> None:
         if changes := [] if self._tracker is None else self._tracker.differences():
@@ -82,7 +82,7 @@ class Recorder:
                 "Undo the change to resume, or name another file to audit the new code"
             )
 
-    def _insure(self, run: int, entry: Entry | None) -> None:
+    def _insure(self, run: int, entry: WealthEntry | None) -> None:
         """Start each ledger from what is on file for it. Format 1 has nothing for the second."""
         end = 0
         for ledger in self._ledgers:
@@ -92,7 +92,7 @@ class Recorder:
             else:
                 ledger.insure(run, entry.log_wealth[start:end], entry.rejected[start:end])
 
-    def _take_up(self, entry: Entry, evidence: Evidence) -> None:
+    def _take_up(self, entry: WealthEntry, evidence: Evidence) -> None:
         state = self._state
         self._insure(evidence.runs, entry)
         self._health.restore(evidence.health)
@@ -116,7 +116,9 @@ class Recorder:
 
     def save(self, issued: int, assured: Floats, last: bool) -> None:
         """File the calls `issued` and the wealth that is `assured`; now and then, all the rest too."""
-        self._entry = Entry(issued, assured, np.concatenate([ledger.rejected for ledger in self._ledgers]))
+        self._entry = WealthEntry(
+            issued, assured, np.concatenate([ledger.rejected for ledger in self._ledgers])
+        )
         imported = self._tracker is not None and self._tracker.note_imports()
         # These must be on file before any wealth that depends on them. So must, after the first calls, which
         # parts of the mechanism are its state.
@@ -146,7 +148,7 @@ class Recorder:
         # Not by `warnings`, which a test's filters would turn into an error that costs the verdict.
         logging.getLogger("leakprint").warning("%s. The checkpoint is as a kill would have left it.", error)
 
-    def _replace(self, entry: Entry) -> None:
+    def _replace(self, entry: WealthEntry) -> None:
         began, state = perf_counter(), self._state
         if self._tracker is not None and self._checkpoint.written:
             self._tracker.note_changes()

@@ -15,7 +15,7 @@ from leakprint.mechanisms import (
     TopVector,
 )
 from leakprint.mechanisms.friendly import LEAST_DELTA
-from leakprint.text import round_down
+from leakprint.text import round_up
 
 
 def allows_any_location(claim: Claim, success: float) -> bool:
@@ -67,7 +67,7 @@ def top_vectors(dim: int, accuracy: float, claim: Claim, success: float) -> dict
         return {}
 
     def handover(rows: int) -> float:
-        return -round_down(-TopVector(rows, dim, claim).least_ratio(accuracy, 1 - success), 3)
+        return round_up(TopVector(rows, dim, claim).least_ratio(accuracy, 1 - success))
 
     def enough(rows: int) -> bool:
         if rows < 2:

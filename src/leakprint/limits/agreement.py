@@ -15,7 +15,7 @@ from leakprint.constructions.padding import pad_within
 from leakprint.domains import Floats
 from leakprint.limits.achieved import allows_any_location, fewest_rows
 from leakprint.limits.leakage import log_rare, slack
-from leakprint.limits.numerics import MAX_COUNT, SAFE, SPARE, bracket, chi2_above, first_count, ladder
+from leakprint.limits.numerics import MAX_COUNT, SAFE, SPARE, bracket, chi2_above, first_count, group_sizes
 from leakprint.mechanisms import FriendlyMean, GaussianMean, KNormMean
 
 # The share of each sign's marked columns that strong agreement lets an answer get wrong.
@@ -26,7 +26,7 @@ _WIDTHS = np.array([5.0, 8, 12, 20])[:, None, None]
 _ROUNDING = 0.999
 
 
-def _surprise(chance: float) -> float:
+def _divergence(chance: float) -> float:
     """The relative entropy of a coin with bias WRONG from one with this bias."""
     return float(special.rel_entr(WRONG, chance) + special.rel_entr(1 - WRONG, 1 - chance))
 
@@ -34,7 +34,7 @@ def _surprise(chance: float) -> float:
 def by_tracing(dim: int, fraction: float, claim: Claim, success: float) -> int:
     """Rows needed to agree with a padded code in which each of n users fills j rows."""
     length = dim - 2 * pad_within(dim, fraction)
-    j, eta = ladder(MAX_COUNT), success * SPARE[:, None]
+    j, eta = group_sizes(MAX_COUNT), success * SPARE[:, None]
     j = j[(j == 1) | (log_rare(claim, j, success - slack(claim, j)) > -length)]  # no larger j traces one user
 
     def traced(n: Floats) -> NDArray[np.bool_]:
@@ -60,7 +60,7 @@ def by_tracing(dim: int, fraction: float, claim: Claim, success: float) -> int:
 
 def by_volume(dim: int, claim: Claim, success: float) -> int:
     """Rows needed when all of them are one random word with as many +1s as -1s, to within one."""
-    blind = math.log(dim + 1) - dim * _surprise(0.5) * SAFE
+    blind = math.log(dim + 1) - dim * _divergence(0.5) * SAFE
     return first_count(lambda n: bool(log_rare(claim, n, success - slack(claim, n)) <= blind))
 
 
@@ -74,7 +74,9 @@ def mechanisms(dim: int, fraction: float, claim: Claim, success: float) -> dict[
     if success == 1:
         return {}
     pad, chance = pad_within(dim, fraction), (1 - success) / 4
-    flip = bracket(lambda p: max(pad, 1) * _surprise(p) < -math.log(chance), chance * WRONG, WRONG, 1.0001)[0]
+    flip = bracket(lambda p: max(pad, 1) * _divergence(p) < -math.log(chance), chance * WRONG, WRONG, 1.0001)[
+        0
+    ]
     allowed = _ROUNDING / -float(special.ndtri(flip))
 
     def gaussian(rows: int) -> float:

@@ -10,17 +10,18 @@ from leakprint.constructions.tree import Integers, score_bound
 from leakprint.domains import Floats
 from leakprint.limits.leakage import log_rare, overlap, relative_entropy, slack
 
-_EXACT_BLOCKS = 256
-_EXACT_TERMS = 64
+# Blocks up to this length, and this many singular values, are summed exactly. The rest are bounded.
+_EXACT_BLOCKS, _EXACT_TERMS = 256, 64
+# The most steps of Newton's method for the water level.
 _FILLING_STEPS = 40
 _LEAST_OVERLAP = 1e-290  # whose inverse is still far from overflow
 
 
-def _blocks(most: float, every_up_to: int, to_a_doubling: int) -> Integers:
-    """Block lengths to try, up to `most`: each small one, then a geometric ladder. Any is valid."""
+def _blocks(most: float, every_up_to: int, per_doubling: int) -> Integers:
+    """Block lengths to try, up to `most`: each small one, then a geometric sequence. Any is valid."""
     most = max(1, int(most))
-    rungs = np.arange(max(0, math.ceil(to_a_doubling * math.log2(most / every_up_to))))
-    larger = (every_up_to * 2 ** (rungs / to_a_doubling)).astype(np.int64)
+    rungs = np.arange(max(0, math.ceil(per_doubling * math.log2(most / every_up_to))))
+    larger = (every_up_to * 2 ** (rungs / per_doubling)).astype(np.int64)
     return np.unique(np.r_[np.arange(1, min(most, every_up_to) + 1), larger, most])
 
 
@@ -44,7 +45,7 @@ def tree(steps: int, claim: Claim, squared: bool) -> float:
     if not pairs:
         return 0.0
     block, height = np.array(pairs).T
-    penalty = 2 ** (np.arange(-96, 81)[:, None] / 16)
+    penalty = 2 ** (np.arange(-96, 81)[:, None] / 16)  # any is valid, so the best of these is taken
     if isinstance(claim, DP):
         log_bound = np.log(
             score_bound(claim.epsilon, claim.delta, height=height, block=block, penalty=penalty)
@@ -104,10 +105,8 @@ def water_filling(steps: int, claim: Claim, at_worst_step: bool) -> float:
         if (cut > 0.99 * before).all():
             break
     # The squares of the values past the cut are convex too.
-    first, last = (
-        (2 * np.minimum(cut + 1, size).astype(float) - 1) * angle,
-        (2 * size.astype(float) - 1) * angle,
-    )
+    first = (2 * np.minimum(cut + 1, size).astype(float) - 1) * angle
+    last = (2 * size.astype(float) - 1) * angle
     squares = (1 / np.tan(first) - 1 / np.tan(last)) / angle + 1 / np.sin(first) ** 2 + 1 / np.sin(last) ** 2
     filled = level * (2 * _singular_sum(size, cut) / size - level * (added + cut / size / prior))
     return float((filled + np.where(cut < size, prior * squares / (8.0 * size), 0)).max())

@@ -11,6 +11,7 @@ from leakprint.mechanisms.digits import Digits
 from leakprint.mechanisms.toeplitz import Toeplitz
 from leakprint.mechanisms.trees import DigitTree
 
+# The greatest arity that is tried.
 _WIDEST = 63
 # The least-squares shapes with the least mean error, among which the one for the worst step is sought.
 _FINALISTS = 8

@@ -11,7 +11,7 @@ from leakprint.claims import DP, GDP, ZCDP, Claim
 from leakprint.errors import UsageError, one_of, real, refuse
 from leakprint.limits import achieved, counters
 from leakprint.limits.limit import Limit
-from leakprint.limits.numerics import MAX_COUNT, SAFE, bracket, first_count, ladder
+from leakprint.limits.numerics import MAX_COUNT, SAFE, bracket, first_count, group_sizes
 from leakprint.limits.problems import (
     LEAST_LEVEL,
     MOST_LEVEL,
@@ -19,8 +19,8 @@ from leakprint.limits.problems import (
     Counting,
     MeanError,
     Problem,
-    checked,
-    safely,
+    check_limit_claim,
+    reported,
 )
 
 PARAMETERS = ("epsilon", "rho", "mu")
@@ -34,7 +34,7 @@ def rows_needed(*, dim: int, error: float, claim: Claim) -> Limit:
     >>> limit.floor, limit.achieved
     (1025, 8450)
     """
-    error, claim = real("error", error, at_least=1e-12), checked(claim)
+    error, claim = real("error", error, at_least=1e-12), check_limit_claim(claim)
     problem = MeanError(rows=MAX_COUNT, dim=dim)
     rows = first_count(lambda n: min(achieved.means(n, problem.dim, claim).values()) <= error)
     reached = {
@@ -53,7 +53,7 @@ def rows_needed(*, dim: int, error: float, claim: Claim) -> Limit:
 def _first_gap(ends: Any) -> int:
     """The first count not ruled out, if each group size rules out those from itself to below its end."""
     rows = 1
-    for size, end in zip(ladder(MAX_COUNT), np.ceil(ends * SAFE), strict=True):
+    for size, end in zip(group_sizes(MAX_COUNT), np.ceil(ends * SAFE), strict=True):
         if size <= rows:
             rows = max(rows, int(end))
     return min(rows, MAX_COUNT)
@@ -101,7 +101,7 @@ def epsilon_needed(
     return Limit(
         claim=None,
         quantity=f"{parameter} needed",
-        floors={source: math.inf if floor == math.inf else safely(too_low)},
+        floors={source: math.inf if floor == math.inf else reported(too_low)},
         mechanisms={} if enough == math.inf else {best_mechanism(enough)[1]: enough},
         paper_status=_NO_PAPER,
         **wording,
@@ -136,4 +136,4 @@ def crossover_delta(*, steps: int, epsilon: float, error: str = "max") -> float:
     '7.0e-09'
     """
     problem = Counting(steps=steps, error=error)
-    return counters.crossover(problem.steps, checked(DP(epsilon)).level, problem.error)
+    return counters.crossover(problem.steps, check_limit_claim(DP(epsilon)).level, problem.error)

@@ -52,10 +52,8 @@ def overlap(claim: Claim) -> tuple[float, float]:
     Each is computed directly, since either can be too small to get by subtraction.
     """
     if isinstance(claim, DP):
-        half = claim.epsilon / 2
-        return (1 - claim.delta) / math.cosh(half) ** 2, claim.delta + (1 - claim.delta) * math.tanh(
-            half
-        ) ** 2
+        half, kept = claim.epsilon / 2, 1 - claim.delta
+        return kept / math.cosh(half) ** 2, claim.delta + kept * math.tanh(half) ** 2
     exponent = claim.rho if isinstance(claim, ZCDP) else claim.level**2 / 4
     return math.exp(-exponent), -math.expm1(-exponent)
 

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from leakprint.claims import Claim
 from leakprint.errors import real
-from leakprint.text import round_down
+from leakprint.text import round_down, round_up
 
 Verdict = Literal["impossible", "open", "attained"]
 
@@ -163,4 +163,4 @@ def _lower(value: float) -> str:
 
 
 def _upper(value: float) -> str:
-    return _exact(value if isinstance(value, int) else -round_down(-value, DIGITS))
+    return _exact(value if isinstance(value, int) else round_up(value, DIGITS))

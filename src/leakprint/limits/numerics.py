@@ -16,12 +16,12 @@ MAX_COUNT = 2**62
 # The shares of the success probability that a proof may give up to tail events. Any share is valid.
 SPARE = np.array([0.001, 0.003, 0.01, 0.03, 0.1, 0.3])
 
-_LADDER = np.unique(np.floor(2 ** (np.arange(4 * 62 + 1) / 4)))
+_GROUP_SIZES = np.unique(np.floor(2 ** (np.arange(4 * 62 + 1) / 4)))
 
 
-def ladder(most: int) -> Floats:
+def group_sizes(most: int) -> Floats:
     """Whole numbers from 1 to at most `most`, four to a doubling: the group sizes that a proof tries."""
-    return _LADDER[_LADDER.astype(np.int64) <= most]
+    return _GROUP_SIZES[_GROUP_SIZES.astype(np.int64) <= most]
 
 
 def chi2_above(dim: int, chance: ArrayLike) -> Floats:

@@ -18,6 +18,7 @@ from leakprint.mechanisms.trees import DigitTree
 _TAIL = 1e-4
 # A node's noise is spread onto points this many deviations apart, which adds 1% to its own deviation.
 _SPACING = 1 / 3
+# The points at which the integral for Gaussian noise is bounded from above.
 _THRESHOLDS = 400
 # Into how many blocks the steps of one doubling may be cut, besides single steps. Any number is valid.
 _BLOCKS = (1, 2, 4, 16, 64)

@@ -13,8 +13,8 @@ from leakprint.errors import one_of, real, store, whole
 from leakprint.limits import achieved, agreement, count_floors, counters, row_floors, stated
 from leakprint.limits.leakage import rows_to_locate
 from leakprint.limits.limit import DIGITS, Limit
-from leakprint.limits.numerics import MAX_COUNT, SAFE, chi2_below, ladder
-from leakprint.mechanisms.calibration import gaussian_sigma, is_pure
+from leakprint.limits.numerics import MAX_COUNT, SAFE, chi2_below, group_sizes
+from leakprint.mechanisms.calibration import gaussian_sigma
 from leakprint.mechanisms.nodes import NoisyNodes
 from leakprint.text import round_down
 
@@ -42,14 +42,14 @@ _REAL_ROWS = (
 )
 
 
-def checked(claim: Any) -> Claim:
+def check_limit_claim(claim: Any) -> Claim:
     """`claim`, if it is one that limits can be computed for."""
     valid = check_basic_claim(claim)
     real(valid.parameter, valid.level, at_least=LEAST_LEVEL, at_most=MOST_LEVEL)
     return valid
 
 
-def safely(floor: float) -> float:
+def reported(floor: float) -> float:
     """A floor as it is reported: a count as it is, and any other number rounded down."""
     return floor if isinstance(floor, int) else round_down(float(floor) * SAFE, DIGITS)
 
@@ -99,13 +99,13 @@ class Problem(ABC):
 
     def limit(self, claim: Claim) -> Limit:
         """All that is known of this problem under `claim`."""
-        paper, status = self.paper(checked(claim))
+        paper, status = self.paper(check_limit_claim(claim))
         return Limit(
             claim=claim,
             quantity=self.quantity,
-            floors={name: safely(floor) for name, floor in self.floors(claim).items()},
+            floors={name: reported(floor) for name, floor in self.floors(claim).items()},
             mechanisms=self.mechanisms(claim),
-            paper=None if paper is None else safely(paper),
+            paper=None if paper is None else reported(paper),
             paper_status=status,
             comparisons=self.comparisons(claim),
             **self.wording(),
@@ -151,7 +151,7 @@ class Averaging(_Unlocated):
         return _as_stated(stated.averaging(self.dim, self.accuracy, claim, self.success), "Theorem 1.3")
 
     def comparisons(self, claim: Claim) -> dict[str, float]:
-        if is_pure(claim) or self.success == 1:
+        if claim.is_pure or self.success == 1:
             return {}
         rows = gaussian_sigma(claim) * math.sqrt(chi2_below(self.dim, self.success)) / self.accuracy
         return {"Gaussian noise, if told a set of that diameter that holds the rows": math.ceil(rows)}
@@ -220,8 +220,8 @@ class MeanError(Problem):
     conditions = "the rows are any real vectors in the unit ball. For another radius, scale the error by it."
 
     def sum_errors(self, claim: Claim) -> dict[str, Any]:
-        """For each group size on the ladder, each argument's floor on the error in the sum of the rows."""
-        sizes = ladder(self.rows)
+        """For each of the `group_sizes`, each argument's floor on the error in the sum of the rows."""
+        sizes = group_sizes(self.rows)
         return {
             "tracing": row_floors.sum_error_by_tracing(self.dim, claim, sizes),
             "volume": row_floors.sum_error_by_volume(self.dim, claim, sizes),
@@ -347,7 +347,7 @@ class Counting(Problem):
     def comparisons(self, claim: Claim) -> dict[str, float]:
         figures = {}
         if self.error != "max":
-            figures["floor for unbiased mechanisms"] = safely(count_floors.unbiased(self.steps, claim))
+            figures["floor for unbiased mechanisms"] = reported(count_floors.unbiased(self.steps, claim))
             floor, mechanisms = self._matrix_floor(claim, "laplace" if claim.is_pure else "gaussian")
             figures[f"floor for {mechanisms}"] = floor
         if isinstance(claim, DP):
@@ -367,7 +367,7 @@ class Counting(Problem):
 
     def _matrix_floor(self, claim: Claim, law: str) -> tuple[float, str]:
         floor = count_floors.matrix(self.steps, claim, law, squared=self.error != "max")
-        return safely(floor), f"{law.title()} matrix mechanisms"
+        return reported(floor), f"{law.title()} matrix mechanisms"
 
 
 PROBLEMS: dict[str, type[Problem]] = {

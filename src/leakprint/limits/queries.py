@@ -1,16 +1,8 @@
 """One function for each problem. `accuracy` is the papers' lambda, and `success` their beta."""
 
 from leakprint.claims import Claim
+from leakprint.limits import problems
 from leakprint.limits.limit import Limit
-from leakprint.limits.problems import (
-    Averaging,
-    Clustering,
-    Counting,
-    MeanError,
-    OneCluster,
-    TopVector,
-    WeakAccuracy,
-)
 
 
 def averaging(*, dim: int, accuracy: float, claim: Claim, success: float = 0.9) -> Limit:
@@ -24,7 +16,7 @@ def averaging(*, dim: int, accuracy: float, claim: Claim, success: float = 0.9) 
     >>> averaging(dim=10_000, accuracy=1, claim=DP(1.0)).possible
     False
     """
-    return Averaging(dim=dim, accuracy=accuracy, success=success).limit(claim)
+    return problems.Averaging(dim=dim, accuracy=accuracy, success=success).limit(claim)
 
 
 def mean_error(*, rows: int, dim: int, claim: Claim) -> Limit:
@@ -35,7 +27,7 @@ def mean_error(*, rows: int, dim: int, claim: Claim) -> Limit:
     >>> round(limit.floor, 4), round(limit.achieved, 4)
     (0.0102, 0.0842)
     """
-    return MeanError(rows=rows, dim=dim).limit(claim)
+    return problems.MeanError(rows=rows, dim=dim).limit(claim)
 
 
 def one_cluster(*, dim: int, accuracy: float, claim: Claim, success: float = 0.9, outliers: int = 0) -> Limit:
@@ -47,7 +39,7 @@ def one_cluster(*, dim: int, accuracy: float, claim: Claim, success: float = 0.9
     >>> one_cluster(dim=10_000, accuracy=1, claim=DP(1.0, 1e-6)).floor
     110
     """
-    return OneCluster(dim=dim, accuracy=accuracy, success=success, outliers=outliers).limit(claim)
+    return problems.OneCluster(dim=dim, accuracy=accuracy, success=success, outliers=outliers).limit(claim)
 
 
 def clustering(
@@ -61,7 +53,7 @@ def clustering(
     >>> round(clustering(rows=10**6, dim=10**6, k=10, accuracy=2, claim=DP(1.0, 1e-6)).floor)
     793
     """
-    return Clustering(rows=rows, dim=dim, k=k, accuracy=accuracy, z=z, success=success).limit(claim)
+    return problems.Clustering(rows=rows, dim=dim, k=k, accuracy=accuracy, z=z, success=success).limit(claim)
 
 
 def top_vector(*, dim: int, accuracy: float, claim: Claim, success: float = 0.9) -> Limit:
@@ -71,7 +63,7 @@ def top_vector(*, dim: int, accuracy: float, claim: Claim, success: float = 0.9)
     >>> top_vector(dim=10_000, accuracy=1, claim=DP(1.0, 1e-6)).floor
     289
     """
-    return TopVector(dim=dim, accuracy=accuracy, success=success).limit(claim)
+    return problems.TopVector(dim=dim, accuracy=accuracy, success=success).limit(claim)
 
 
 def weak_accuracy(*, dim: int, fraction: float, claim: Claim, k: int = 1, success: float = 0.9) -> Limit:
@@ -85,7 +77,7 @@ def weak_accuracy(*, dim: int, fraction: float, claim: Claim, k: int = 1, succes
     >>> limit.paper, limit.floor, limit.achieved
     (2, 78, 4218)
     """
-    return WeakAccuracy(dim=dim, fraction=fraction, k=k, success=success).limit(claim)
+    return problems.WeakAccuracy(dim=dim, fraction=fraction, k=k, success=success).limit(claim)
 
 
 def counting(*, steps: int, claim: Claim, error: str = "max") -> Limit:
@@ -98,4 +90,4 @@ def counting(*, steps: int, claim: Claim, error: str = "max") -> Limit:
     >>> round(limit.floor, 1), round(limit.achieved, 1), limit.mechanism
     (14.9, 535.8, 'SqrtToeplitz')
     """
-    return Counting(steps=steps, error=error).limit(claim)
+    return problems.Counting(steps=steps, error=error).limit(claim)

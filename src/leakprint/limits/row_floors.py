@@ -11,7 +11,7 @@ from scipy import special
 from leakprint.claims import DP, Claim
 from leakprint.domains import Floats
 from leakprint.limits.leakage import correlation, log_rare, slack, spread
-from leakprint.limits.numerics import MAX_COUNT, SAFE, SPARE, chi2_above, chi2_below, first_count, ladder
+from leakprint.limits.numerics import MAX_COUNT, SAFE, SPARE, chi2_above, chi2_below, first_count, group_sizes
 
 
 def _root_of_excess(root: ArrayLike, less: ArrayLike) -> Floats:
@@ -34,7 +34,7 @@ def averaging_by_tracing(dim: int, accuracy: float, claim: Claim, success: float
         diameter = np.sqrt(2 * chi2_above(d, eta / max(1, n * (n - 1) / 2)))
         return bool((radius <= accuracy * diameter).all())
 
-    j = ladder(min(int(d / m**2) + 1, MAX_COUNT))[:, None]
+    j = group_sizes(min(int(d / m**2) + 1, MAX_COUNT))[:, None]
     radius = _root_of_excess((success - eta) * (d - 1) / (j * m + math.sqrt(d)), d / j)
     diameter = np.sqrt(2 * chi2_above(d, eta / (j * (j + 1) / 2)))
     return max(first_count(allowed), _rows_beyond(j, radius / diameter, accuracy))
@@ -42,7 +42,7 @@ def averaging_by_tracing(dim: int, accuracy: float, claim: Claim, success: float
 
 def averaging_by_volume(dim: int, accuracy: float, claim: Claim, success: float) -> int:
     """Rows needed to average when a few rows share one unknown point of the unit ball."""
-    j = ladder(MAX_COUNT)
+    j = group_sizes(MAX_COUNT)
     return _rows_beyond(j, np.exp(log_rare(claim, j, success - slack(claim, j)) / dim), accuracy)
 
 
@@ -81,7 +81,7 @@ def one_cluster_by_tracing(dim: int, accuracy: float, claim: Claim, success: flo
 def _cluster_sizes(rows: int, k: int) -> tuple[Floats, Floats]:
     """Rows in one cluster, and in all. One centre is kept for the rows at 0."""
     clusters = min(k - 1, rows)
-    sizes = ladder(rows // clusters)
+    sizes = group_sizes(rows // clusters)
     return sizes, clusters * sizes
 
 

@@ -14,6 +14,7 @@ from leakprint.domains import Floats
 from leakprint.errors import UsageError, real, store, whole
 from leakprint.mechanisms.noise import Source
 
+# Rows are summed in blocks of this many, which bounds the rounding that `sum_slack` must cover.
 _BLOCK = 4096
 _MOST_ROWS = 10**9
 

@@ -7,11 +7,6 @@ from leakprint.claims import DP, GDP, ZCDP, Claim, check_basic_claim, check_clai
 from leakprint.errors import refuse
 
 
-def is_pure(claim: Claim) -> bool:
-    """Whether `claim` is DP with delta = 0, which no Gaussian noise can meet."""
-    return claim.is_pure
-
-
 def gaussian_sigma(claim: Claim) -> float:
     """The least standard deviation of Gaussian noise that meets `claim`, per unit of L2 sensitivity.
 
@@ -21,7 +16,7 @@ def gaussian_sigma(claim: Claim) -> float:
     >>> round(gaussian_sigma(DP(1.0, 1e-5)), 6), gaussian_sigma(ZCDP(0.125)), gaussian_sigma(GDP(4))
     (3.730632, 2.0, 0.25)
     """
-    if is_pure(check_claim(claim)):
+    if check_claim(claim).is_pure:
         raise refuse("claim", "ZCDP, GDP or DP with delta above 0, as the noise is Gaussian", claim)
     return _remembered_sigma(claim)
 
@@ -64,6 +59,6 @@ def portion(claim: Claim, share: float) -> Claim:
     >>> print(portion(DP(2.0), 0.25), portion(ZCDP(2.0), 0.25))
     DP(epsilon=0.5) GDP(mu=1)
     """
-    if is_pure(claim):
+    if claim.is_pure:
         return DP(pure_epsilon(claim) * share)
     return GDP(math.sqrt(share) / gaussian_sigma(claim))

@@ -45,6 +45,7 @@ from leakprint.mechanisms.noise import Noise
 
 MOST_ROWS = 200_000
 LEAST_DELTA = 1e-300
+# Below this total weight there is no answer: step 4 needs one above 3.
 _LEAST_TOTAL = 4.0
 
 

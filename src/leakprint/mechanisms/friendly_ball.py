@@ -35,6 +35,7 @@ from leakprint.mechanisms.friends import Friendship, most_reach
 from leakprint.mechanisms.noise import Noise
 from leakprint.mechanisms.one_cluster import Cluster
 
+# The shares of the claim, and the bisection steps of the two searches.
 _DIAMETER_SHARE, _MEAN_SHARE, _RADIUS_SHARE = 0.3, 0.6, 0.1
 _DIAMETER_STEPS, _RADIUS_STEPS = 10, 12
 _DIAMETERS = np.geomspace(1e-100, 2e100, 2**_DIAMETER_STEPS)  # 1.57 times apart
@@ -98,10 +99,8 @@ class FriendlyBall(RowMechanism):
         assert self.size is not None
         total = self._diameter_search.target - self._diameter_search.margin
         wanted = self._radius_search.target + self._radius_search.margin
-        stretch, error = (
-            most_reach(self.rows, self.dim),
-            self._core.error_in_diameters(total, self.chance / 2),
-        )
+        stretch = most_reach(self.rows, self.dim)
+        error = self._core.error_in_diameters(total, self.chance / 2)
         if wanted >= total or 2 * stretch + error > _RADII[-1]:
             return math.inf
         diameter = 2 * _DIAMETERS[1] / _DIAMETERS[0]  # from here on, lengths are in least radii

@@ -34,6 +34,7 @@ from leakprint.mechanisms.top_vector import MOST_DIM, SecondMoment
 
 # Unit rows in doubles are off by 1e-16 in each column, so a smaller ratio is taken to be this.
 LEAST_RATIO = 1e-13
+# The share of the claim for the rough vector, which only has to get the rows' signs right.
 _SIGN_SHARE = 0.15
 # One row in so many may be left out of the core. It balances a wider diameter against a smaller total.
 _STRAYS = 10

@@ -14,6 +14,7 @@ from leakprint.domains import Floats
 from leakprint.mechanisms.base import squared_norms
 from leakprint.mechanisms.noise import power_of_two, snap
 
+# The side of a block of the Gram matrix, which then fits in the processor's cache.
 _BLOCK = 512
 # In spans. It keeps every squared distance that matters below 2^53 steps of the lattice.
 _LATTICE = 2.0**-23

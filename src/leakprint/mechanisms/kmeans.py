@@ -20,11 +20,19 @@ from leakprint.mechanisms import cells
 from leakprint.mechanisms.base import RowMechanism, check_length, ignore_underflow, squared_norms, unit_rows
 from leakprint.mechanisms.calibration import portion
 
+# The shares of the claim. Each Lloyd step also spends `_RADIUS_SHARE` on its clipping radius.
 _SUMMARY_SHARE = 0.5
 _RADIUS_SHARE = 0.02
 _LLOYD_SHARES = (0.14, 0.08, 0.22)
+# The clipping radius is sought that holds this share of the rows.
+_UNCLIPPED = 0.98
+# The summary's tree has this many levels more than k leaves need, as random cuts often miss a gap.
+_EXTRA_LEVELS = 6
+# The first step has this many times k centres.
 _SPARE = 3
-_RESTARTS = 5
+# For k-means on the summary, which costs no privacy: its runs, the candidates for each seed, and its steps.
+_RESTARTS, _CANDIDATES, _MOST_STEPS = 5, 8, 20
+_MOST_CENTRES = 1000
 
 
 @dataclass(frozen=True)
@@ -52,9 +60,9 @@ class KMeans(RowMechanism):
     @ignore_underflow
     def __call__(self, data: ArrayLike) -> Floats:
         """The centres, of shape (k, dim), in no order."""
-        self._check_size("k", self.k, 1000)
+        self._check_size("k", self.k, _MOST_CENTRES)
         rows, generator = unit_rows(self._read(data), self.radius), self._generator()
-        levels = math.ceil(math.log2(self.k)) + 6
+        levels = math.ceil(math.log2(self.k)) + _EXTRA_LEVELS
         means, sizes = cells.partition(rows, levels, portion(self.claim, _SUMMARY_SHARE), generator)
         # Small leaves have noisy means, which would draw centres away from the clusters. So the first
         # step runs with centres to spare, and those that win no rows are dropped.
@@ -75,7 +83,7 @@ class KMeans(RowMechanism):
         offsets = rows - centres[labels]
         squares = squared_norms(offsets)
         counts, claim = cells.counts_within(squares), portion(self.claim, _RADIUS_SHARE)
-        width = cells.RADII[cells.least_radius(counts, 0.98 * self.rows, claim, generator)]
+        width = cells.RADII[cells.least_radius(counts, _UNCLIPPED * self.rows, claim, generator)]
         weights = 1 / np.maximum(np.sqrt(squares), width)
         return cells.move_centres(
             centres, offsets, weights, labels, width, portion(self.claim, share), generator
@@ -98,7 +106,7 @@ def _seed(points: Floats, weights: Floats, k: int, generator: np.random.Generato
     chosen, squares = [], np.full(len(points), 4.0)
     for _ in range(k):
         costs = np.cumsum(weights * squares)
-        drawn = np.searchsorted(costs, generator.random(8) * costs[-1])
+        drawn = np.searchsorted(costs, generator.random(_CANDIDATES) * costs[-1])
         options = np.minimum(cells.squared_distances(points, points[drawn]), squares[:, None])
         best = (weights @ options).argmin()
         chosen.append(drawn[best])
@@ -107,7 +115,7 @@ def _seed(points: Floats, weights: Floats, k: int, generator: np.random.Generato
 
 
 def _lloyd(points: Floats, weights: Floats, centres: Floats) -> Floats:
-    for _ in range(20):
+    for _ in range(_MOST_STEPS):
         labels = cells.nearest(points, centres)
         totals = np.bincount(labels, weights, len(centres))[:, None]
         sums = cells.cell_sums(points, weights, labels, len(centres))

@@ -56,10 +56,10 @@ def mean_variance(steps: int, arity: int, height: int) -> float:
         return (end - 1) * end * (2 * end - 1) // 6
 
     total, end = 0.0, steps + 1
-    for level, (place, variance, relief) in enumerate(_levels(arity, height)):
+    for level, (place, variance, reduction) in enumerate(_levels(arity, height)):
         digits = quotients(end, place) - (arity * quotients(end, place * arity) if level < height - 1 else 0)
         shares = (end // place * squares(place) + squares(end % place)) / place**2
-        total += variance * digits - relief * shares
+        total += variance * digits - reduction * shares
     return total / steps
 
 
@@ -72,9 +72,9 @@ def max_variance(steps: int, arity: int, height: int) -> float:
     """
     offsets, values = np.zeros(1, np.int64), np.zeros(1)
     levels, digits = _levels(arity, height), np.arange(arity)[:, None]
-    for (place, variance, _), (span, _, relief) in itertools.pairwise(levels):
+    for (place, variance, _), (span, _, reduction) in itertools.pairwise(levels):
         offsets = (offsets + place * digits).ravel()
-        values = (values + variance * digits).ravel() - relief * (offsets / span) ** 2
+        values = (values + variance * digits).ravel() - reduction * (offsets / span) ** 2
         kept = values >= np.maximum.accumulate(values)
         # A later offset may be past the stream's end, so it can only displace one on its own side of that.
         for side in (offsets <= steps % span, offsets > steps % span):

@@ -15,7 +15,7 @@ from leakprint.mechanisms.base import (
     sum_blocks,
     sum_slack,
 )
-from leakprint.mechanisms.calibration import is_pure, pure_epsilon
+from leakprint.mechanisms.calibration import pure_epsilon
 from leakprint.mechanisms.noise import Noise
 
 
@@ -72,7 +72,7 @@ class GaussianMean(_ClippedMean):
     """
 
     def _noise_claim(self) -> Claim:
-        if is_pure(self.claim):
+        if self.claim.is_pure:
             raise refuse(
                 "claim", "ZCDP, GDP or DP with delta above 0 (for pure DP use KNormMean)", self.claim
             )

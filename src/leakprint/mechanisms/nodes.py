@@ -12,7 +12,7 @@ import numpy as np
 
 from leakprint.claims import DP
 from leakprint.domains import Floats
-from leakprint.mechanisms.calibration import gaussian_sigma, is_pure, pure_epsilon
+from leakprint.mechanisms.calibration import gaussian_sigma, pure_epsilon
 from leakprint.mechanisms.counter import StreamMechanism
 from leakprint.mechanisms.laplace import rounded_laplace, rounded_variance
 from leakprint.mechanisms.noise import snap
@@ -51,9 +51,9 @@ class NoisyNodes(StreamMechanism):
     def _node_noise(self, height: int) -> tuple[float, str]:
         """The standard deviation and the law of the smaller of the two kinds of noise that meet the claim."""
         claim, options = self.claim, []
-        if not is_pure(claim):
+        if not claim.is_pure:
             options.append((gaussian_sigma(claim) * math.sqrt(height), "gaussian"))
-        if is_pure(claim) or (isinstance(claim, DP) and claim.epsilon > 0):
+        if claim.is_pure or (isinstance(claim, DP) and claim.epsilon > 0):
             options.append((math.sqrt(2 * self._width) * height / pure_epsilon(claim) * _UPWARD, "laplace"))
         deviation, law = min(options)
         return deviation * self._sensitivity, law

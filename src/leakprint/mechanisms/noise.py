@@ -18,7 +18,7 @@ import numpy as np
 from leakprint.claims import Claim
 from leakprint.domains import Floats
 from leakprint.errors import UsageError, refuse
-from leakprint.mechanisms.calibration import gaussian_sigma, is_pure, pure_epsilon
+from leakprint.mechanisms.calibration import gaussian_sigma, pure_epsilon
 
 # The grid, relative to the sensitivity and to the noise. It adds about 0.01% to a squared error.
 FINENESS = 2.0**-14
@@ -81,7 +81,7 @@ class Noise:
     """
 
     def __init__(self, claim: Claim, sensitivity: float, size: int) -> None:
-        self.pure = is_pure(claim)
+        self.pure = claim.is_pure
         self.size = size
         unit = 1 / pure_epsilon(claim) if self.pure else gaussian_sigma(claim)
         spread = math.sqrt(size + 1) if self.pure else 1.0

@@ -22,11 +22,13 @@ from leakprint.mechanisms import cells
 from leakprint.mechanisms.base import RowMechanism, check_length, ignore_underflow, squared_norms, unit_rows
 from leakprint.mechanisms.calibration import portion, pure_epsilon
 
+# The shares of the claim. Each round of refinement spends `_MOVE_SHARE` and one of `_RADIUS_SHARES`.
 _SUMMARY_SHARE = 0.3
 _FIRST_RADIUS_SHARE = 0.05
 _CHOICE_SHARE = 0.03
 _MOVE_SHARE = 0.08
 _RADIUS_SHARES = (0.05, 0.05, 0.05, 0.15)
+# Each leaf of the tree is a candidate centre, whose distance to every row is worked out.
 _MOST_LEVELS = 11
 
 

@@ -17,6 +17,7 @@ from leakprint.mechanisms.calibration import gaussian_sigma
 from leakprint.mechanisms.counter import StreamMechanism
 from leakprint.mechanisms.noise import snap
 
+# So many terms of the square root's series are summed one by one, and the rest in closed form.
 _SUMMED = 4096
 
 

@@ -27,7 +27,7 @@ class DigitTree(NoisyNodes):
 
     digits: Digits = field(init=False, repr=False, compare=False)
 
-    def _plant(self, arity: int) -> None:
+    def _set_arity(self, arity: int) -> None:
         digits = Digits(self.steps, arity)
         store(self, digits=digits, _node=self._node_noise(digits.height))
 
@@ -102,7 +102,7 @@ class BinaryTree(DigitTree):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._plant(2)
+        self._set_arity(2)
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,7 @@ class KaryTree(DigitTree):
         elif (arity := whole("arity", self.arity, 3, _MOST_ARITY)) % 2 == 0:
             raise refuse("arity", "odd", self.arity)
         store(self, arity=arity)
-        self._plant(arity)
+        self._set_arity(arity)
 
     def _error_with(self, arity: int) -> float:
         digits = Digits(self.steps, arity)

@@ -20,7 +20,7 @@ from types import TracebackType
 from typing import Any, NamedTuple, Self
 
 from leakprint.errors import UsageError
-from leakprint.storage.evidence import Entry, Evidence, from_format_1
+from leakprint.storage.evidence import Evidence, WealthEntry, from_format_1
 from leakprint.storage.files import StrPath, file_name, read_document, writable, write_document
 from leakprint.storage.saving import decode, encode, reading
 from leakprint.storage.typed import read_fields, write_fields
@@ -36,7 +36,7 @@ _MAX_SHOWN = 400
 class Saved(NamedTuple):
     """What earlier runs left. `cache` is still encoded, and None if it was dropped."""
 
-    entry: Entry
+    entry: WealthEntry
     evidence: Evidence
     cache: Any
 
@@ -93,7 +93,7 @@ class Checkpoint:
             if not first and document["checksum"] != _checksum(document["evidence"]):
                 raise UsageError("its evidence does not match its checksum")
             evidence = from_format_1(document) if first else read_fields(Evidence, document["evidence"])
-            entry = Entry.latest(document["entries"])
+            entry = WealthEntry.latest(document["entries"])
             if len(entry.log_wealth) != sum(map(len, evidence.grids)):
                 raise UsageError("its wealth does not fit its grid")
             # A term that a later release adds is not compared.
@@ -122,7 +122,7 @@ class Checkpoint:
         """Whether it is time to replace the file, as it is at first."""
         return perf_counter() > self._due
 
-    def replace(self, entry: Entry, evidence: Evidence, cached: Any, began: float) -> None:
+    def replace(self, entry: WealthEntry, evidence: Evidence, cached: Any, began: float) -> None:
         """Write the whole file, with a cache that is already encoded. Gathering it all `began` then."""
         self._serial += 1
         written = write_fields(evidence)
@@ -136,7 +136,7 @@ class Checkpoint:
         write_document(self.path, "checkpoint", _VERSION, body, private=True)
         self._due = began + (perf_counter() - began) / _SHARE
 
-    def enter(self, entry: Entry) -> None:
+    def enter(self, entry: WealthEntry) -> None:
         """Overwrite the older entry."""
         self._serial += 1
         text = entry.text(self._serial).encode()

@@ -18,7 +18,7 @@ from leakprint.storage.typed import read_fields
 _COUNTS, _CHECKSUM_BYTES = struct.Struct("<QQ"), 16
 
 
-class Entry(NamedTuple):
+class WealthEntry(NamedTuple):
     """What a kill would leave: the calls issued, the log wealth that is assured, and the rejected points.
 
     The arrays run through the points of one grid after another.
@@ -35,7 +35,7 @@ class Entry(NamedTuple):
         return base64.b64encode(hashlib.shake_256(raw).digest(_CHECKSUM_BYTES) + raw).decode()
 
     @classmethod
-    def latest(cls, texts: list[str]) -> "Entry":
+    def latest(cls, texts: list[str]) -> "WealthEntry":
         """The newest of these entries that is whole."""
         whole = []
         for text in texts:
@@ -91,7 +91,7 @@ class Identity:
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """All but the `Entry`. A field that is added needs a default.
+    """All but the `WealthEntry`. A field that is added needs a default.
 
     `terms` are what all runs must agree on, and `grids` has the points of each ledger. `runs` counts the runs
     so far, each of which was granted some wealth. `ended` says why the audit may not go on. `health` and

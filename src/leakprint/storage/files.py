@@ -26,7 +26,7 @@ def write_text(path: StrPath, text: str, *, private: bool = False, overwrite: bo
 
     A symlink is followed, and a file keeps its mode; but with `private`, only the owner can ever read it.
     """
-    _draft(path)  # the full path has lost any closing slash
+    _require_ordinary(path)
     target = Path(os.path.realpath(path) if overwrite else path)
     draft = _draft(target)
     try:
@@ -62,7 +62,7 @@ def _inherit(draft: Path, old: os.stat_result) -> None:
 def writable(path: StrPath) -> Path:
     """The full path of a file that `write_text` can write now. Permissions do not tell, so it tries."""
     target = Path(os.path.realpath(path))
-    _draft(path)  # the full path has lost any closing slash
+    _require_ordinary(path)
     try:
         draft = _draft(target)
         draft.touch(exist_ok=False)
@@ -72,12 +72,17 @@ def writable(path: StrPath) -> Path:
     return target
 
 
-def _draft(path: StrPath) -> Path:
-    """A new name beside `path`. A folder or a device is refused, since the draft would take its place."""
+def _require_ordinary(path: StrPath) -> None:
+    """Refuse a folder or a device, since a draft would take its place."""
     name = os.fspath(path)
     if not os.path.basename(name) or (os.path.exists(name) and not os.path.isfile(name)):
         raise UsageError(f"cannot write {name!r}: it is not an ordinary file")
-    return Path(name).with_name(f".{Path(name).name}.{secrets.token_hex(4)}.tmp")
+
+
+def _draft(path: Path) -> Path:
+    """A new name beside `path`."""
+    _require_ordinary(path)
+    return path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
 
 
 def read_text(path: StrPath) -> str:

@@ -40,7 +40,7 @@ _HOMES = {
 _HOME_OF = {name: f"leakprint.{home}" for home, names in _HOMES.items() for name in names}
 _COLLECTIONS: dict[str, Callable[[Any], Any]] = {"$tuple": tuple, "$set": set, "$frozenset": frozenset}
 _NUMERIC = {np.dtype(code).name: np.dtype(code).newbyteorder("<") for code in "?bhiqBHIQefdFD"}
-_TIMES: dict[str, Any] = {name: name for name in ("datetime64[D]", "datetime64[us]")}
+_TIMES = ("datetime64[D]", "datetime64[us]")
 # Arrays of up to this many numbers stay readable in the file.
 _READABLE = 32
 
@@ -153,6 +153,5 @@ def _decode_array(data: dict[str, Any]) -> NDArray[Any]:
     items = decode(data["items"])
     if name == "object":
         return np.fromiter(items, object, len(items)).reshape(shape)
-    return np.array(items, ({"str": str, "bytes": bytes} | _TIMES).get(name) or _NUMERIC[name].name).reshape(
-        shape
-    )
+    dtype = name if name in ("str", "bytes", *_TIMES) else _NUMERIC[name].name
+    return np.array(items, dtype).reshape(shape)

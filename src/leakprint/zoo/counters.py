@@ -16,17 +16,13 @@ from leakprint.mechanisms.calibration import gaussian_sigma
 from leakprint.mechanisms.counter import StreamMechanism
 from leakprint.referee.layout import Indices
 from leakprint.tasks.counter import Counter
-from leakprint.zoo.entry import Entry, Leak
+from leakprint.zoo.entry import Entry, Leak, drawing
 
 Counting = Callable[[Indices, Generator], Any]
 # A level's noise, from the true counts of its nodes, its number, and the scale that would be right.
 NodeNoise = Callable[[Indices, int, float, Generator], Any]
 
 CLAIM = DP(1, 1e-5)
-
-
-def _bound(count: Counting, rng: Generator) -> Callable[[Indices], Any]:
-    return lambda stream: count(stream, rng)
 
 
 def _entry(
@@ -39,9 +35,7 @@ def _entry(
     **known: Any,
 ) -> Entry:
     known = {"calls": 1000} | known
-    return Entry(
-        f"counter-{name}", summary, partial(_bound, count), Counter(steps), claim, leak=leak, **known
-    )
+    return Entry(f"counter-{name}", summary, drawing(count), Counter(steps), claim, leak=leak, **known)
 
 
 def _library(

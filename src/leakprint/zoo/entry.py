@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -22,6 +23,11 @@ Leak = Literal[
     "order",
     "low bits",
 ]
+
+
+def drawing(mechanism: Callable[..., Any], **settings: Any) -> Callable[[np.random.Generator], Mechanism]:
+    """An entry's `make`, for a function that is called as `mechanism(input, rng, **settings)`."""
+    return lambda rng: partial(mechanism, rng=rng, **settings)
 
 
 @dataclass(frozen=True)

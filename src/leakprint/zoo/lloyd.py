@@ -31,9 +31,8 @@ def _plus_plus(rows: Floats, rng: Generator) -> Floats:
 def _totals(rows: Floats, centres: Floats) -> tuple[Floats, Floats]:
     """The sum of each centre's rows, and their count as a column."""
     labels = nearest(rows, centres)
-    return cell_sums(rows, np.ones(len(rows)), labels, K), np.bincount(labels, minlength=K)[:, None].astype(
-        float
-    )
+    counts = np.bincount(labels, minlength=K).astype(float)
+    return cell_sums(rows, np.ones(len(rows)), labels, K), counts[:, None]
 
 
 def _exact(rng: Generator) -> Mechanism:
@@ -174,7 +173,7 @@ def _task(rows: int, dim: int, **flags: bool) -> Clustering:
     return Clustering(rows, Ball(dim, **flags), "replace", K)
 
 
-def _slip(name: str, step: type[_Step], leak: Leak, rows: int = 400, dim: int = 10, **flags: bool) -> Entry:
+def _faulty(name: str, step: type[_Step], leak: Leak, rows: int = 400, dim: int = 10, **flags: bool) -> Entry:
     return Entry(f"lloyd-{name}", str(step.__doc__), step, _task(rows, dim, **flags), CLAIM, leak=leak)
 
 
@@ -196,17 +195,17 @@ ENTRIES = [
         CLAIM,
         leak="too little noise",
     ),
-    _slip("clips-values", _Unclipped, "missing clip", dim=50, enforced=True),
-    _slip("own-scale", _OwnScale, "missing clip"),
-    _slip("random-start", _RandomRows, "no noise", rows=4000, dim=20),
-    _slip("plus-plus-start", _PlusPlus, "no noise", rows=4000),
-    _slip("exact-counts", _ExactCounts, "size"),
-    _slip("shared-noise", _SharedNoise, "shared noise"),
-    _slip("keeps-empty", _KeepsEmpty, "size"),
-    _slip("reseeds-empty", _Reseeds, "no noise"),
-    _slip("drops-small", _DropsSmall, "size"),
-    _slip("sorted-by-size", _BySize, "order"),
-    _slip("exact-cost", _WithCost, "no noise"),
+    _faulty("clips-values", _Unclipped, "missing clip", dim=50, enforced=True),
+    _faulty("own-scale", _OwnScale, "missing clip"),
+    _faulty("random-start", _RandomRows, "no noise", rows=4000, dim=20),
+    _faulty("plus-plus-start", _PlusPlus, "no noise", rows=4000),
+    _faulty("exact-counts", _ExactCounts, "size"),
+    _faulty("shared-noise", _SharedNoise, "shared noise"),
+    _faulty("keeps-empty", _KeepsEmpty, "size"),
+    _faulty("reseeds-empty", _Reseeds, "no noise"),
+    _faulty("drops-small", _DropsSmall, "size"),
+    _faulty("sorted-by-size", _BySize, "order"),
+    _faulty("exact-cost", _WithCost, "no noise"),
     Entry(
         "reference-kmeans",
         "leakprint's own KMeans, tried on wild rows and on its low bits.",

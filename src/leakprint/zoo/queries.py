@@ -15,7 +15,7 @@ from numpy.random import Generator
 from leakprint.claims import DP
 from leakprint.domains import Floats
 from leakprint.tasks.queries import Queries
-from leakprint.zoo.entry import Entry, Leak
+from leakprint.zoo.entry import Entry, Leak, drawing
 
 # Maps a stack of inputs to a stack of outputs.
 Batched = Callable[[Any, Generator], Any]
@@ -113,10 +113,9 @@ def _batched(
     leak: Leak | None = None,
     claim: float = 0.1,
 ) -> Entry:
-    def make(rng: Generator) -> Callable[[Any], Any]:
-        return lambda answers: mechanism(answers, rng)
-
-    return Entry(name, summary, make, task, DP(claim), true=true, leak=leak, calls=10**6, batched=True)
+    return Entry(
+        name, summary, drawing(mechanism), task, DP(claim), true=true, leak=leak, calls=10**6, batched=True
+    )
 
 
 _FIVE, _TEN = Queries(5, norm=math.inf), Queries(10, norm=math.inf)

@@ -2,14 +2,11 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
 from typing import Any
-
-from numpy.random import Generator
 
 from leakprint.claims import DP, Claim
 from leakprint.tasks.records import Records
-from leakprint.zoo.entry import Entry, Leak, Mechanism
+from leakprint.zoo.entry import Entry, Leak, drawing
 
 _ONE = DP(1.0)
 
@@ -28,9 +25,5 @@ def entry(
     **settings: Any,
 ) -> Entry:
     """The entry that calls `mechanism(input, rng, **settings)`, by default claiming an epsilon of 1."""
-    make = partial(_bind, mechanism, settings)
+    make = drawing(mechanism, **settings)
     return Entry(name, summary, make, task, claim, true=true, leak=leak, calls=calls, floats=floats)
-
-
-def _bind(mechanism: Callable[..., Any], settings: dict[str, Any], rng: Generator) -> Mechanism:
-    return partial(mechanism, rng=rng, **settings)
