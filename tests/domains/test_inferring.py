@@ -1,9 +1,12 @@
+import itertools
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 
 import leakprint as lp
+from leakprint.domains.inferring import infer_columns
 from leakprint.storage.saving import decode, encode
 
 rng = np.random.default_rng(0)
@@ -117,7 +120,7 @@ def test_a_guess_that_is_wider_than_the_code_assumes_does_not_refute_it():
 
 def test_what_is_tried_covers_the_usual_rows_shows_no_outlier_and_is_saved():
     table = decode(encode(lp.Table.like(ADULTS)))
-    assert table.columns["pay"].corners.ravel().tolist() == [100, 1_200_000]
+    assert table.columns["pay"].corners.ravel().tolist() == [50, 1_200_000]
     assert lp.Table(table.columns, enforced=True).columns["pay"].corners.ravel().tolist() == [0, 1_300_000]
 
 
@@ -178,3 +181,12 @@ def test_a_file_is_not_misread(text, words, tmp_path):
 def test_bad_input_is_refused(arguments, words):
     with pytest.raises(lp.UsageError, match=words):
         lp.Table.like(*arguments)
+
+
+def test_what_is_tried_lies_within_any_sample_and_covers_most_of_it():
+    draws = np.random.default_rng(0)
+    for size, spread in itertools.product((3, 25, 300), (0.01, 1, 3)):
+        for sample in (skewed := draws.lognormal(8, spread, size), -skewed, skewed.astype(int)):
+            low, high = infer_columns({"x": sample}, None)["x"].corners.ravel()
+            assert sample.min() <= low < high <= sample.max()
+            assert size < 300 or np.mean((low <= sample) & (sample <= high)) > 0.7

@@ -137,8 +137,11 @@ class Dates(Interval):
         return {OUTSIDE: self.enforced, NULLS: self.nullable or self.nan}
 
     def __str__(self) -> str:
-        zone = f" in {self.zone}" if self.zone else ""
-        return f"the {'times' if self.timed else 'days'} from {self.first} to {self.last}{zone}"
+        first, last, zone = self.first, self.last, self.zone
+        if self._narrowed:
+            first, last = np.datetime_as_string(self.present(self.corners), "s" if self.timed else "D")
+            zone = zone and "UTC"
+        return f"the {'times' if self.timed else 'days'} from {first} to {last}" + f" in {zone}" * bool(zone)
 
 
 def moment(name: str, given: Any) -> dt.date:

@@ -114,7 +114,8 @@ def _numbers(values: Floats, integer: bool) -> Domain:
         finite = np.array([0.0, 2.0**51])
     step = _step(finite, integer)
     low, high = _rounded(finite, step, math.floor, math.ceil)
-    high += float(step) * (low == high)
+    if low == high:
+        high += 1 if integer else float(step)
     return Box(low, high, dim, integer, nan=not np.isfinite(values).all(), sampled=_within(finite, integer))
 
 
@@ -122,10 +123,12 @@ def _within(values: Floats, integer: bool) -> tuple[float, float] | None:
     """A round range inside that of `values`. None if there is none, as when a few rows share one value."""
     low, high = _rounded(values, _step(values, integer), math.ceil, math.floor)
     if len(values) >= 2 * _SHARED:
-        # Under a long tail most rows lie within one step of an end. Those that are no outliers are covered.
-        usual = np.sort(values)[_SHARED - 1 : 1 - _SHARED]
-        finer = _rounded(usual, _step(usual, integer), math.ceil, math.floor)
-        low, high = (min(low, finer[0]), max(high, finer[1])) if finer[0] <= finer[1] else (low, high)
+        # Under a long tail most rows lie within one step of an end. So the range also covers all but the
+        # outermost rows, each half of them rounded by its own step.
+        for half in np.array_split(np.sort(values)[_SHARED - 1 : 1 - _SHARED], 2):
+            first, last = _rounded(half, _step(half, integer), math.ceil, math.floor)
+            if first <= last:
+                low, high = min(low, first), max(high, last)
     return (low, high) if low < high or (values == low).sum() >= _SHARED else None
 
 

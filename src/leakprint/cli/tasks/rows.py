@@ -49,7 +49,7 @@ row_options = stack(size_options, domain_options)
 
 
 def vector_domain(
-    dim: int | None, ball: float | None, norm: str | None, box: tuple[str, str] | None, **flags: bool
+    dim: int | None, ball: float | None, norm: str | None, box: tuple[str, str] | None, **flags: Any
 ) -> Domain:
     """The ball or box that the options describe. `flags` are `integer` and those of any domain."""
     if (ball is None) == (box is None):
