@@ -31,7 +31,20 @@ AXES = np.eye(20) / 2
             lp.Mean(2, lp.Ball(20), "replace"),
             [-AXES[7], AXES[9]],
             [AXES[7], AXES[9]],
-            "column 7 of row 0 is -0.5 in a, and 0.5 in b; the other row is [0 but 0.5 at 9]",
+            "column 7 of row 0 is -0.5 in a, and 0.5 in b; the other row is [0.5 at 9, 0 elsewhere]",
+        ),
+        (
+            lp.Counter(12),
+            [0, 0, 0, 1, 0, 1, 1, 0, 0, 0, 0, 0],
+            [1, 0, 0, 1, 0, 1, 1, 0, 0, 0, 0, 0],
+            "step 0 is 0 in a, and 1 in b; the other 11 steps are 0 (8 times) and 1 (3 times)",
+        ),
+        (
+            lp.Queries(12, norm=np.inf),
+            [0, 1, 0, 1, 5, 4, 3, 4, 2, 4, 0, 0],
+            [1, 1, 1, 1, 5, 4, 3, 4, 2, 4, 1, 1],
+            "values 0, 2, 10 and 1 more are all 0 in a, and all 1 in b; "
+            "the other 8 values are 4 (3 times), 1 (2 times) and 3 other values",
         ),
     ],
 )

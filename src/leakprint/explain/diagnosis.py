@@ -12,20 +12,20 @@ from leakprint.explain import tables
 from leakprint.explain.events import Event, Trial
 from leakprint.explain.noise import Factor
 from leakprint.explain.sampling import Sampler
-from leakprint.explain.signs import Sign, Signs
-from leakprint.explain.thresholds import NO_LEAK, SIGNIFICANT, separation
+from leakprint.explain.signs import Sign, Signs, exact, one_sided
+from leakprint.explain.thresholds import HINT, NO_LEAK, SIGNIFICANT, separation
 from leakprint.scoring.rounding import Rounding
 from leakprint.strategies.pairs import Pair
 from leakprint.witness import Diagnosis
 
-# A step is abrupt if it still shows between inputs that are this many halvings closer.
-_HALVINGS = 14
-# The share of the explanation's calls that one experiment may take, and the z-score that it is sized for.
-_SHARE, _AIM = 0.15, 5
+# A leak is abrupt if it still shows between inputs that are this many halvings closer. Each cut is a little
+# off the middle, where opposite rows would cancel.
+_HALVINGS, _CUT = 14, (0.47, 0.53)
+# An experiment takes this share of the explanation's calls at most, and this many at least. It is sized for
+# this z-score.
+_SHARE, _FEWEST, _AIM = 0.15, 32, 5
 # The leak has faded on other inputs if it keeps less than this share of its z-score.
 _FADED = 0.5
-# The best of many events has about this z-score when there is nothing to see.
-_HINT = 2
 # A smaller factor is within its own error of 1.
 _LEAST_FACTOR = 1.05
 
@@ -39,11 +39,14 @@ class Experiments(Signs):
         super().__init__(trial, event, sampler.task.traits)
         self.sampler, self.claim, self.factor, self.floats = sampler, sampler.claim, factor, floats
         self.view = sampler.space.view(trial.pair.layout)
+        # The event's frequencies on the two inputs.
         self.rare, self.common = sorted(2 * count / trial.calls for count in event.counts(trial.sample))
 
     def _on(self, pair: Pair) -> Trial | None:
         """A trial on other inputs that is large enough to show the leak, if they are legal and it fits."""
-        needed = max(32, self.sampler.planned // 32, self.trial.calls * (_AIM / max(self.z, 1)) ** 2)
+        needed = max(
+            _FEWEST, self.sampler.planned // _FEWEST, self.trial.calls * (_AIM / max(self.z, 1)) ** 2
+        )
         calls = min(int(needed), self.sampler.share(_SHARE))
         if calls < needed / 2 or pair.steps(self.sampler.space) is None:
             return None
@@ -64,8 +67,8 @@ class Experiments(Signs):
         (rounding := Rounding())(self.outputs)  # it learns how many digits to take off
         rest = Trial(self.pair, self.trial.sample._replace(outputs=rounding(self.outputs)), self.trial.known)
         breach = self.trial.z(self.claim)
-        less_clear = breach >= _HINT or rest.z() <= 0.9 * self.trial.z()
-        return less_clear and rest.z(self.claim) <= max(_HINT / 2, _FADED * breach)
+        less_clear = breach >= HINT or rest.z() <= 0.9 * self.trial.z()
+        return less_clear and rest.z(self.claim) <= max(HINT / 2, _FADED * breach)
 
     def row_order(self) -> Sign:
         """An input is told apart from itself with its rows moved on by one."""
@@ -86,16 +89,15 @@ class Experiments(Signs):
     def abrupt(self) -> bool:
         """The leak is as clear between inputs that all but coincide, which are found by bisection."""
         pair, sampler, gap = self.pair, self.sampler, self.common - self.rare
-        calls = 2 * math.ceil(3 / max(gap, 0.01) ** 3)
+        calls = 2 * math.ceil(3 / max(gap, 0.01) ** 3)  # to pick the right half: 6 at a gap of 1, 48 at 0.5
         if not pair.present.all() or gap < 0.5 or sampler.share(_SHARE) < (_HALVINGS + 4) * 2 * calls:
             return False
         for _ in range(_HALVINGS):
-            # Not quite half way, where opposite rows would cancel.
-            legs = pair.split(np.average(pair.values[:, pair.own], axis=0, weights=[0.47, 0.53]))
+            legs = pair.split(np.average(pair.values[:, pair.own], axis=0, weights=_CUT))
             if any(leg.steps(sampler.space) is None for leg in legs):
                 return False
             pair = max(legs, key=lambda leg: np.ptp(self.event.counts(sampler.draw(leg.layout, calls))))
-        outputs, bits = sampler.draw(pair.layout, max(32, 4 * calls))
+        outputs, bits = sampler.draw(pair.layout, max(_FEWEST, 4 * calls))
         return separation(self.event.statistic.read(outputs), bits) > max(SIGNIFICANT, self._faded(len(bits)))
 
     def noise_by_count(self) -> Sign:
@@ -103,7 +105,7 @@ class Experiments(Signs):
         if not self.uneven():
             return None
         if self.traits.cumulative:
-            return not self.half_exact()
+            return not self.exact_on_one()
         if self.pair.present.all() or self.pair.own.all():
             return self.abrupt
         alike = self._on(self.pair.filled(self.pair.own, self.pair.values[0, ~self.pair.own][0]))
@@ -124,7 +126,7 @@ class Experiments(Signs):
             return None
         copies = np.where(pair.own, 1, (most - pair.own.sum()) // (~pair.own).sum())
         many = self._on(pair.keep(np.repeat(np.arange(len(copies)), copies)))
-        return many is not None and many.z() <= _HINT / 2 + self._faded(many.calls)
+        return many is not None and many.z() <= HINT / 2 + self._faded(many.calls)
 
     def unfitted(self) -> Sign:
         """The noise is uneven, and no model of it fits."""
@@ -134,12 +136,13 @@ class Experiments(Signs):
         """The event never happens on one input, and is too common on the other for the factor to explain."""
         if self.factor is None or self.rare or not _LEAST_FACTOR < self.factor.value < math.inf:
             return None
+        # An event that was never seen on an input has a chance under 4 / (its calls), 98 times in 100.
         most = most_likely(self.claim, 8 / self.trial.calls, math.ceil(self.factor.value))[0]
         return bool(2 * most < self.common)
 
-
-def _domain(experiments: Experiments) -> Sign:
-    return tables.from_data(experiments, experiments.view)
+    def domain(self) -> Sign:
+        """A table has a label or a range of values for one input alone."""
+        return tables.from_data(self, self.view)
 
 
 _E = Experiments
@@ -148,42 +151,32 @@ _E = Experiments
 _TABLE: tuple[tuple[str, Callable[[Experiments], Sign], str], ...] = (
     ("NaN", _E.nan_in, "it takes a NaN or an infinity in the input to show the leak"),
     ("missing clip", _E.unclipped, "it takes a row outside the domain to show the leak"),
-    ("NaN", _E.nan_out, "whether the output is finite depends on the data"),
+    ("NaN", lambda e: e.showing("finite"), "{} depends on the data"),
     ("low bits", _E.low_bits, "the leak is gone once the last digits of the output are rounded off"),
-    ("no noise", _E.repeats, "one input always gives one output, so there is no noise or its seed is fixed"),
-    ("size", _E.withheld, "whether there is an output at all is decided by an exact count or test"),
-    ("domain", _domain, "{} is always 0 on one input, so labels or ranges are taken from the data"),
-    ("key", _E.key, "{} follows the data too closely"),
+    ("no noise", _E.repeats, "an input always gives the same output: no noise, or a fixed seed"),
+    ("size", _E.withheld, "{} is decided by an exact count or test"),
+    ("domain", _E.domain, "{} is always 0 on one input, so labels or ranges are taken from the data"),
+    ("key", lambda e: e.showing("key", one_sided), "{} follows the data too closely"),
     ("size", _E.counts_rows, "{} follows the number of rows exactly"),
-    ("size", _E.length, "{} is decided by an exact count or test"),
+    ("size", lambda e: e.showing("length", exact), "{} is decided by an exact count or test"),
     ("order", _E.output_order, "{} depends on the data"),
     ("no noise", _E.holds_row, "the output holds rows of the input as they are"),
     ("shared noise", _E.shared, "numbers in the output carry the same draw of noise, which cancels out"),
     ("shared noise", _E.cycles, "the same noise comes round again in later calls"),
-    ("no noise", _E.exact, "{}"),
+    ("no noise", _E.exact_on_both, "{} differs between the inputs, and never varies on either"),
     ("order", _E.row_order, "the same rows in another order give other outputs"),
     ("size", _E.noise_by_count, "the size of the noise depends on an exact count"),
-    ("no noise", _E.half_exact, "{}, so noise does not reach it"),
+    ("no noise", _E.exact_on_one, "{} never varies on one of the inputs, so noise does not reach it"),
     ("no noise", _E.inherited, "{} has no noise but what the rest of the output gives it"),
-    ("no noise", lambda e: e.abrupt, "all but equal inputs are told apart, so a step reads the exact data"),
+    ("no noise", lambda e: e.abrupt, "nearly equal inputs are told apart, so a step reads the exact data"),
     ("missing clip", _E.heavy_user, "it takes a user with many rows ({} here), so bound what one user adds"),
     ("size", _E.few_rows, "the leak fades as rows are added, so the output depends on their exact number"),
     ("too little noise", _E.unfitted, "the size or the shape of the noise depends on the data"),
     ("too little noise", _E.impossible, "the event seems impossible on one input: the noise has gaps"),
 )
-
-
 # The signs that mean the same in a table's summary, whose numbers are sampled and tied to each other.
-_IN_SUMMARIES = (
-    _E.nan_in,
-    _E.unclipped,
-    _E.repeats,
-    _E.withheld,
-    _domain,
-    _E.counts_rows,
-    _E.exact,
-    _E.heavy_user,
-)
+_IN_SUMMARIES = {_E.nan_in, _E.unclipped, _E.repeats, _E.withheld, _E.domain, _E.counts_rows}
+_IN_SUMMARIES |= {_E.exact_on_both, _E.heavy_user}
 
 
 def diagnose(experiments: Experiments) -> Diagnosis:
@@ -194,12 +187,11 @@ def diagnose(experiments: Experiments) -> Diagnosis:
 
 
 def _first_sign(experiments: Experiments) -> Diagnosis:
-    summarized = tables.summarized(experiments.outputs)
     if (error := experiments.raising()) is not None:
-        reason = f"whether {error.name} is raised depends on the data" + f" ({error.message})" * bool(
-            error.message
-        )
+        message = f" ({error.message})" if error.message else ""
+        reason = f"whether {error.name} is raised depends on the data{message}"
         return Diagnosis("exception", reason, file=error.file or None, line=error.line or None)
+    summarized = tables.summarized(experiments.outputs)
     for kind, sign, reason in _TABLE:
         if (not summarized or sign in _IN_SUMMARIES) and (seen := sign(experiments)):
             return Diagnosis(kind, reason.format(seen))

@@ -1,17 +1,16 @@
 """Turns a sample of calls on two inputs into the event that best tells them apart."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
 from leakprint.claims import Claim
 from leakprint.domains import Floats
-from leakprint.explain import statistics
 from leakprint.explain.sampling import Observations
-from leakprint.explain.statistics import Columns, Statistic
-from leakprint.explain.thresholds import NO_LEAK, SIGNIFICANT, best_thresholds, between
+from leakprint.explain.statistics import Columns, Statistic, derived, forms, sums, views
+from leakprint.explain.thresholds import HINT, NO_LEAK, SIGNIFICANT, best_thresholds, between
 from leakprint.referee.layout import Bits
 from leakprint.scoring.outputs import Outputs
 from leakprint.strategies.pairs import Pair
@@ -46,55 +45,46 @@ class Event:
         if not (words.startswith("whether ") and 0 <= self.threshold < 1):
             words = f"{words} is {'above' if above else 'below'} {self.threshold:.15g}"
             return words, formula and f"{formula} {'>' if above else '<'} {self.threshold!r}"
-        before, verb, after = (words := words.removeprefix("whether ")).partition(" is ")
-        denial = f"{before} is not {after}" if verb else f"it is false that {before}"
-        return (words, formula) if above else (denial, formula and f"not {formula}")
+        words = words.removeprefix("whether ")
+        return (
+            (words, formula)
+            if above
+            else (words.replace(" is ", " is not ", 1), formula and f"not {formula}")
+        )
 
 
 class Trial:
-    """Calls on a pair, half on each input, and the `values` of statistics: those `known`, and those found."""
+    """Calls on a pair, half on each input. The `known` statistics read them, beside any that they suggest."""
 
     def __init__(self, pair: Pair, sample: Observations, known: Sequence[Statistic]) -> None:
-        outputs, bits = sample.outputs, sample.bits[:, 0]
-        self.pair, self.sample, self.known, self.calls = pair, sample, known, len(bits)
-        self.columns, self.event = Columns(outputs), cache(self._event)
-        found = [
-            *statistics.forms(outputs),
-            *statistics.sums(pair, outputs, bits),
-            *self.columns.telling(bits),
-        ]
-        distinct: dict[object, Statistic] = {}
-        for each in sorted(
-            [*found, *statistics.views(outputs, bits), *known], key=lambda each: each.rivals > 0
-        ):
-            distinct.setdefault(each.formula or each, each)
-        self.values = {each: each.read(outputs) for each in distinct.values()}
-        for each, values in list(self.values.items()):
-            self.values.update(statistics.derived(each, values))
+        self.pair, self.sample, self.known, self.calls = pair, sample, known, len(sample.bits)
+        self.outputs, self.bits = sample.outputs, sample.bits[:, 0]
+        self.columns, self.event = Columns(self.outputs), cache(self._event)
 
-    def amounts(self, fewest_calls: int) -> Iterator[tuple[Statistic, Floats]]:
-        """The statistics that are a number in every call, if there are calls enough."""
-        for each, values in self.values.items():
-            if (
-                self.calls >= fewest_calls
-                and not each.words.startswith("whether")
-                and np.isfinite(values).all()
-            ):
-                yield each, values
+    @cached_property
+    def values(self) -> dict[Statistic, Floats]:
+        """Each statistic's value in each call. Those that these calls did not pick come first."""
+        outputs, bits = self.outputs, self.bits
+        found = [*forms(outputs), *sums(self.pair, outputs, bits), *self.columns.telling(bits)]
+        distinct: dict[object, Statistic] = {}
+        for each in sorted([*found, *views(outputs, bits), *self.known], key=lambda each: each.rivals > 0):
+            distinct.setdefault((each.formula or each, each.kind), each)
+        values = {each: each.read(outputs) for each in distinct.values()}
+        return values | dict(more for each in values.items() for more in derived(*each))
 
     def z(self, claim: Claim = NO_LEAK) -> float:
-        """That of the best event, or 0."""
+        """The z-score of the best event, or 0."""
         return max(event.z, 0.0) if (event := self.event(claim)) else 0.0
 
     def _event(self, claim: Claim = NO_LEAK) -> Event | None:
         """The event that breaks `claim` most clearly, allowing for luck. A plain one wins a close contest."""
         if not (found := list(self.values)):
             return None
-        table, bits = np.array(list(self.values.values())), self.sample.bits[:, 0]
-        best, differences = best_thresholds(table, bits, claim), best_thresholds(table, bits).z
+        table = np.array(list(self.values.values()))
+        best, differences = best_thresholds(table, self.bits, claim), best_thresholds(table, self.bits).z
         # The best of k rivals has a z-score of sqrt(2 log k) by luck, which adds little to a large one.
         luck = np.sqrt(2 * np.log([each.rivals or 1 for each in found]))
-        luck *= differences < luck + 2
+        luck *= differences < luck + HINT
         # While no statistic clearly breaks the claim, how much it differs says more of which one will.
         z = best.z - luck
         merit = z if z.max() >= SIGNIFICANT else differences - luck
@@ -102,9 +92,8 @@ class Trial:
         if z[at := int((merit - _PRECEDENCE * np.arange(len(found))).argmax())] == -np.inf:
             return None
         sign, inside, outside = (float(part[at]) for part in best[1:])
-        return Event(
-            found[at], sign, sign * _threshold(sign * table[at], inside, outside) + 0.0, float(z[at])
-        )
+        threshold = sign * _threshold(sign * table[at], inside, outside) + 0.0  # no negative zero
+        return Event(found[at], sign, threshold, float(z[at]))
 
 
 def _threshold(values: Floats, inside: float, outside: float) -> float:

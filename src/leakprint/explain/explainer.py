@@ -16,10 +16,10 @@ from leakprint.explain.events import Event, Trial
 from leakprint.explain.noise import Scored, is_linear, shortfall, surest
 from leakprint.explain.relations import other_relation
 from leakprint.explain.sampling import Budget, Observations, Sampler, Stopped
-from leakprint.explain.shrinking import clearest_slot, narrowed, plainest, sized
+from leakprint.explain.shrinking import clearest_slot, narrowed, plainest
 from leakprint.explain.snippet import snippet
 from leakprint.explain.tables import described
-from leakprint.explain.thresholds import NO_LEAK
+from leakprint.explain.thresholds import HINT, NO_LEAK
 from leakprint.explain.wording import difference
 from leakprint.referee.layout import Inputs
 from leakprint.result import Result
@@ -34,8 +34,6 @@ _DOUBT, _TESTS = 0.01, 8
 _FIRST_CALLS, _ROUND = 100, 50
 # The share of the calls that is kept for the code and the diagnosis.
 _RESERVE = 0.15
-# An event is worth counting against the claim if it breaks it by this many standard errors.
-_HOPEFUL = 2
 
 
 def explain(result: Result, winner: Winner, runner: Runner | None, budget: Budget) -> Result:
@@ -83,11 +81,9 @@ def _steps(winner: Winner, sampler: Sampler) -> Iterator[dict[str, Any]]:
     pair = narrowed(sampler, Pair.of(layout, slot, sample.bits[call], traits.width), known)
     yield {"witness": witness(pair)}
 
-    pilot = plainest(
-        sampler, sized(sampler, pair, known, sample if layout.count == winner.steps == 1 else None)
-    )
+    pilot = plainest(sampler, pair, known, sample.balanced() if layout.count == winner.steps == 1 else None)
     event = pilot.event(claim)
-    if not (event := event if event and event.z > _HOPEFUL else pilot.event(NO_LEAK)):
+    if not (event := event if event and event.z > HINT else pilot.event(NO_LEAK)):
         return
     for counted, seen in _counted(sampler, witness(pilot.pair), event, pilot.sample):  # noqa: B007
         yield {"witness": counted}
@@ -117,17 +113,14 @@ def _counted(
         sample = sample.joined(further := sampler.draw(witness.layout, 2 * more))
         (a, b), calls = event.counts(further), witness.calls + len(further.bits) // 2
         counts = witness.counts[0] + a, witness.counts[1] + b
-        yield (
-            (witness := replace(witness, counts=counts, calls=calls, conclusive=broken(counts, calls))),
-            sample,
-        )
-        # More calls are worth making to show a difference at all, or if luck may yet break the claim.
-        rare, common = (
-            min(count + sign * count**0.5, calls) for count, sign in zip(sorted(counts), (-1, 1), strict=True)
-        )
-        lucky = broken((int(rare * most / calls), int(common * most / calls)), most)
+        witness = replace(witness, counts=counts, calls=calls, conclusive=broken(counts, calls))
+        yield witness, sample
+        # More calls are worth making to show a difference at all, or if all of them would break the claim
+        # at frequencies that are a standard error further apart.
+        rare, common = min(counts) - min(counts) ** 0.5, min(max(counts) + max(counts) ** 0.5, calls)
+        hope = broken((int(rare * most / calls), int(common * most / calls)), most)
         more = min(calls, most - calls, sampler.share(1) // 2) // _ROUND * _ROUND
-        if witness.conclusive or more < calls / 4 or (breaks(NO_LEAK, counts, calls, _DOUBT) and not lucky):
+        if witness.conclusive or more < calls / 4 or (breaks(NO_LEAK, counts, calls, _DOUBT) and not hope):
             break
     # The formula is given only if it says just what was counted. A long one is slow to work out.
     checked = sample.outputs if witness.conclusive else sample.outputs.first(_FIRST_CALLS)

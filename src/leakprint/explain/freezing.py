@@ -12,7 +12,7 @@ from leakprint.claims import Claim
 from leakprint.domains import Floats
 from leakprint.errors import UsageError
 from leakprint.explain.sampling import Observations, Sampler
-from leakprint.explain.statistics import Statistic, shape_of, weighted, written
+from leakprint.explain.statistics import Statistic, shape_of, weighted, with_article
 from leakprint.explain.thresholds import separation
 from leakprint.outcome import Scores
 from leakprint.scoring.formulas import Formula
@@ -23,14 +23,14 @@ from leakprint.witness import FrozenAttack, Learned, Linear, Winner, apply_rule
 
 # The scores that a frozen attack keeps, and the most weights and numbers of a linear rule: a file of 4 MB.
 _SCORES, _MAX_WEIGHTS, _MAX_WIDTH = 8192, 2**21, 2**13
-# Longer formulas are no use to a reader, and slow to work out.
-_MAX_FORMULA = 800
+# The most characters in a formula that is of use to a reader, and in one that is quick to work out.
+_MAX_FORMULA, _QUICK_FORMULA = 800, 60
 # An explicit rule must keep this share of the decoder's z-score, which costs a replay 15% more calls at most.
 _KEPT = 0.93
 # A decoder is linear if its scores bend by less than this share of their spread.
 _BEND = 0.2
-# The scores are known well enough after this many calls, once their z-score is as high as this.
-_MIN_CALLS, _AMPLE_Z = 16, 25
+# The scores are known well enough after this many calls, once they reach a z-score in this range.
+_MIN_CALLS, _LEAST_Z, _AMPLE_Z = 16, 10, 25
 # The share of the explanation's calls for the sample. Many slots give many scores in each call.
 _SHARE_ONE_SLOT, _SHARE_MANY_SLOTS = 0.3, 0.1
 # A score that has a formula gives the witness its code, which is worth this many standard errors.
@@ -53,30 +53,25 @@ def _tame(scores: Floats) -> Floats:
 def observe(winner: Winner, sampler: Sampler) -> Observations:
     """Calls of the attack, until its scores are known well. If few may be made, the audit's own serve."""
     part = _SHARE_ONE_SLOT if winner.layout.count == 1 else _SHARE_MANY_SLOTS
-    if (
-        winner.recent is not None
-        and sampler.shortage
-        and len(winner.recent[1]) >= max(sampler.share(part), 2)
-    ):
+    if winner.recent and sampler.shortage and len(winner.recent[1]) >= max(sampler.share(part), 2):
         return Observations(*winner.recent)
-    sample = sampler.draw(winner.layout, 4)
-    while winner.decoders and (more := sampler.share(part) - (calls := len(sample.bits))) > 0:
+    for sample in sampler.doubling(winner.layout, sampler.draw(winner.layout, 4), part):
         z, size = separation(score(winner, sample.outputs), sample.bits), sample.bits.size
         # Scores that never err have a z-score of about 1.5 times the root of their number.
-        if calls >= _MIN_CALLS and (size >= _SCORES or z > min(_AMPLE_Z, max(10, np.sqrt(size)))):
+        clear = size >= _SCORES or z > np.clip(np.sqrt(size), _LEAST_Z, _AMPLE_Z)
+        if not winner.decoders or (len(sample.bits) >= _MIN_CALLS and clear):
             break
-        sample = sample.joined(sampler.draw(winner.layout, min(calls, more)))
     return sample
 
 
 def reconsidered(winner: Winner, sample: Observations, claim: Claim) -> Winner:
-    """The attack with another of its heads, if that is better by a standard error, or is plainer."""
+    """The attack with its best head: another must be a standard error better than its own, or be plainer."""
     merits = {}
     for place, decoder in enumerate(winner.decoders):
         for head, scores in enumerate(_tame(decoder.score(sample.outputs))):
             z = max(separation(scores, sample.bits, claim, winner.steps), 0)
-            held, plain = (place, head) == (winner.decoder, winner.head), z > 1 and decoder.expression(head)
-            merits[place, head] = z + held + _PLAIN * bool(plain)
+            own, plain = (place, head) == (winner.decoder, winner.head), z > 1 and decoder.expression(head)
+            merits[place, head] = z + own + _PLAIN * bool(plain)
     place, head = max(merits, key=merits.__getitem__, default=(0, 0))
     return replace(winner, decoder=place, head=head)
 
@@ -154,17 +149,17 @@ def _repetitive(output: Any) -> Any:
 
 def slot_statistics(winner: Winner, frozen: FrozenAttack, slot: int, outputs: Outputs) -> list[Statistic]:
     """One slot's score as statistics: in a plain form if it has one, and as the decoder gives it."""
-    plain_words = frozen.score.startswith(("the ", "output", "whether "))
-    words = frozen.score if plain_words else f"the attack's score ({frozen.score})"
-    own, plain = Statistic(words, lambda outputs: score(winner, outputs)[:, slot]), None
+    words = with_article(frozen.score)
+    words = words if words.startswith(("the ", "output", "whether ")) else f"the attack's score ({words})"
+    own = Statistic(words, lambda outputs: score(winner, outputs)[:, slot], kind="score")
     if isinstance(frozen.rule, str):
-        plain = written(words, frozen.rule)
-        # The decoder is far quicker than a formula of more than a line, where the two agree.
-        agree = len(frozen.rule) > 60 and np.allclose(plain.read(outputs), own.read(outputs), 1e-12, 0)
-        return [replace(plain, read=own.read) if agree else plain]
+        # The decoder is far quicker than a long formula, where the two agree.
+        agree = np.allclose((formula := Formula(frozen.rule))(outputs), own.read(outputs), 1e-12, 0)
+        quick = own.read if agree and len(frozen.rule) > _QUICK_FORMULA else formula
+        return [replace(own, read=quick, formula=frozen.rule)]
     if isinstance(frozen.rule, Linear):
-        plain = weighted(frozen.rule.weights[slot].astype(float), shape_of(outputs))
-    return [each for each in (plain, own) if each is not None and winner.decoders]
+        return [*filter(None, [weighted(frozen.rule.weights[slot].astype(float), shape_of(outputs))]), own]
+    return [own] if winner.decoders else []
 
 
 def histogram(label: str, attack: FrozenAttack) -> Scores:

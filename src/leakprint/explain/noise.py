@@ -88,12 +88,11 @@ def shortfall(claim: Claim, scored: Scored) -> Factor | None:
     """The largest factor that some calls can vouch for. Only a linear score has noise of a known shape."""
     bits, scores = scored.sample.bits.ravel(), scored.score(scored.sample.outputs).ravel()
     tables = [Columns(scored.sample.outputs).numbers] if scored.layout.count == 1 else []
-    found = [
-        _from_shifts(claim, table, bits, scored.steps) for table in tables + [scores[None]] * scored.linear
-    ]
-    return surest(
-        found if any(found) and scored.linear else [*found, _from_tails(claim, scores, bits, scored.steps)]
-    )
+    tables += [scores[None]] if scored.linear else []
+    fitted = surest(_from_shifts(claim, table, bits, scored.steps) for table in tables)
+    if fitted and scored.linear:
+        return fitted
+    return surest([fitted, _from_tails(claim, scores, bits, scored.steps)])
 
 
 def surest(factors: Iterable[Factor | None]) -> Factor | None:
@@ -111,6 +110,7 @@ def _from_shifts(claim: Claim, values: Floats, bits: Bits, steps: int) -> Factor
     uneven = np.abs(np.log((residuals[:, bits] ** 2).mean() / (residuals[:, ~bits] ** 2).mean()))
     if not (_BELL[0] < shape < _BELL[1] and max(overlap, uneven / 3) < _CORRELATED + 4 / math.sqrt(calls)):
         return None
+    # `gain` is the factor's standard error for each standard error of a column's shift.
     laplace, gaussian = largest_shifts(claim)
     value, gain = np.linalg.norm(size) / gaussian, 1 / gaussian
     if not gaussian or shape < _GAUSSIAN - max(0.025, 3 * _SHAPE_ERROR / math.sqrt(residuals.size)):

@@ -42,10 +42,8 @@ def other_relation(sampler: Sampler, trial: Trial, factor: Factor, scored: Score
     if replaced and covered >= 0.5 and own.any(axis=1).all():
         zeros = np.zeros(pair.width)
         return "zero-out (or add-remove)" if holds(zeros, None) and holds(None, zeros) else None
-    moves = [
-        (low, high),
-        *product((low, high), (row for row in own if (low < row).all() and (row < high).all())),
-    ]
+    # A replacement moves a row between the domain's ends, or between one of those and the witness's row.
+    moves = [(low, high), *product((low, high), own[((low < own) & (own < high)).all(axis=1)])]
     return "replace" if not replaced and pair.width == 1 and all(holds(*move) for move in moves) else None
 
 
@@ -53,9 +51,8 @@ def _holds(sampler: Sampler, scored: Scored, covered: float, *rows: Floats | Non
     """Whether the noise covers the shift if `rows` replace each slot's options, in calls enough to tell."""
 
     def shift(sample: Observations) -> float:
-        return abs(
-            float(Effects.of(scored.score(sample.outputs).reshape(1, -1), sample.bits.ravel()).size[0])
-        )
+        scores = scored.score(sample.outputs).reshape(1, -1)
+        return abs(float(Effects.of(scores, sample.bits.ravel()).size[0]))
 
     layout, allowed = scored.layout, covered * shift(scored.sample)
     needed = max((2 * _PRECISION / max(allowed, 1e-6)) ** 2, 64) / layout.count

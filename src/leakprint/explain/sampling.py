@@ -1,7 +1,7 @@
 """Makes the calls of an explanation, within its budget."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import dataclass
 from time import perf_counter
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from leakprint.explain.thresholds import balanced
 from leakprint.referee.layout import Bits, Inputs, Layout
 from leakprint.referee.secret import derive
 from leakprint.result import Result
@@ -19,11 +20,11 @@ from leakprint.tasks.base import Task
 from leakprint.witness import Winner
 
 # One pair shows less than an attack with many slots, so an explanation plans a multiple of the audit's calls
-# and seconds. It plans at least what a pair with half its noise needs at epsilon 1, and a short wait.
+# and seconds. It plans at least a short wait, and the calls that show halved noise at epsilon 1.
 _TIMES, USUAL_CALLS, _USUAL_SECONDS = 3, 5000, 10.0
-# However slow the mechanism, it gets the calls that show a release with no noise; more than the most are
-# slow to sort. With fewer than the least, no step could learn anything.
-_FEWEST, _MOST, _LEAST = 32, 2**15, 8
+# However slow the mechanism, it gets the calls that show a release with no noise. More than the most would be
+# slow to sort, and a sample of fewer than `LEAST_CALLS` tells nothing.
+_FEWEST, _MOST, LEAST_CALLS = 32, 2**15, 8
 # The most numbers in all the outputs (128 MB), and in the inputs of one round (32 MB).
 _MAX_READ, _MAX_ROUND = 2**24, 2**22
 # The share of the audit's remaining time that calls are planned to take. The rest is for working on them.
@@ -53,6 +54,11 @@ class Observations(NamedTuple):
         """These calls, and then the other's."""
         return Observations(Outputs([*self.outputs, *other.outputs]), np.concatenate([self.bits, other.bits]))
 
+    def balanced(self) -> "Observations":
+        """The latest of these calls in which the first slot has each bit equally often."""
+        kept, outputs = balanced(self.bits[:, 0]), list(self.outputs)
+        return Observations(Outputs([outputs[call] for call in kept]), self.bits[kept])
+
 
 class Sampler:
     """Calls the mechanism on legal layouts. It has made `calls` of those `planned`, and never makes more.
@@ -70,12 +76,12 @@ class Sampler:
         self.calls, self.planned, self.shortage = 0, int(min(wanted, budget.calls)), None
         if runner is None:
             self.planned, self.shortage = 0, "the audit was cut short"
-        elif wanted < _LEAST or _size(winner.layout) > 2 * _MAX_READ:
+        elif wanted < LEAST_CALLS or _size(winner.layout) > 2 * _MAX_READ:
             self.planned, self.shortage = 0, "the inputs or outputs are too large to keep many of"
         elif budget.calls < min(wanted, USUAL_CALLS):
             left = f"max_calls left {max(self.planned, 0):,} of the {wanted:,} calls that it may need"
             self.shortage = f"{left}; replay it with explain=True for the rest"
-        self.planned *= self.planned >= _LEAST
+        self.planned = self.planned if self.planned >= LEAST_CALLS else 0
         seconds = max(_USUAL_SECONDS, _TIMES * result.seconds)
         self._aim, self._calling, self._start = min(seconds, _CALLING * budget.seconds), 0.0, perf_counter()
         # The plan assumes that calls keep their pace, and some inputs are far slower than others.
@@ -106,6 +112,12 @@ class Sampler:
         if self.planned * pace > self._aim:
             self.planned = min(self.planned, max(_FEWEST, self.calls + _FEWEST // 2, int(self._aim / pace)))
         return Observations(Outputs(outputs), bits)
+
+    def doubling(self, layout: Layout, sample: Observations, part: float) -> Iterator[Observations]:
+        """`sample`, and then the same with ever twice the calls, until it has this part of the plan."""
+        yield sample
+        while (more := min(len(sample.bits), self.share(part) - len(sample.bits))) > 1:
+            yield (sample := sample.joined(self.draw(layout, more)))
 
     def _round(self, inputs: Inputs) -> Outputs:
         runner, start = self._runner, perf_counter()

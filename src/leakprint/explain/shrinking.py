@@ -8,11 +8,10 @@ import numpy as np
 
 from leakprint.domains import Floats
 from leakprint.explain.events import Trial
-from leakprint.explain.sampling import Observations, Sampler, Stopped
+from leakprint.explain.sampling import LEAST_CALLS, Observations, Sampler, Stopped
 from leakprint.explain.statistics import Statistic
-from leakprint.explain.thresholds import NO_LEAK, SIGNIFICANT, balanced, best_thresholds
+from leakprint.explain.thresholds import NO_LEAK, SIGNIFICANT
 from leakprint.referee.layout import Layout
-from leakprint.scoring.outputs import Outputs
 from leakprint.strategies.climbing import shrink
 from leakprint.strategies.pairs import Pair, halves
 
@@ -24,21 +23,14 @@ _HALVING, _SIZING, _SHRINKING, _EACH, _PILOT = 0.1, 0.15, 0.35, 0.12, 0.04
 _AIM, _KEPT = 5.5, 0.68
 # Rounding to two digits keeps this share of a move's length.
 _AS_LONG = 0.9
-# A smaller trial tells nothing.
-_FEWEST_CALLS = 8
 
 
 def clearest_slot(layout: Layout, sample: Observations, scores: Floats) -> tuple[int, int]:
-    """The slot whose scores best tell its bit, and the call in which they were most often right."""
-    kept, signs = balanced(sample.bits.ravel()), 2.0 * sample.bits - 1
-    best = best_thresholds(scores.reshape(1, -1)[:, kept], sample.bits.ravel()[kept])
-    marked = best.sign[0] * scores >= best.inside[0]
-    agree = (marked - marked.mean()) * signs
-    agree *= np.sign(agree.sum())
-    # A slot whose scores have no noise at all comes first.
-    moved = np.abs((scores * signs).mean(axis=0))
-    exact = (moved > 0) & (scores.std(axis=0) <= moved * (1 + 1e-6))
-    merit = np.where(layout.per_slot(layout.differs) > 0, agree.mean(axis=0) + exact, -np.inf)
+    """The slot whose scores are most correlated with its bit, and the call in which all were most right."""
+    standard = np.nan_to_num((scores - scores.mean(axis=0)) / scores.std(axis=0), posinf=0, neginf=0)
+    agree = np.where(sample.bits, standard, -standard)
+    agree *= np.sign(agree.sum(axis=0))
+    merit = np.where(layout.per_slot(layout.differs) > 0, agree.mean(axis=0), -np.inf)
     return int(merit.argmax()), int(agree.sum(axis=1).argmax())
 
 
@@ -55,52 +47,50 @@ def narrowed(sampler: Sampler, pair: Pair, known: Sequence[Statistic] | None = N
     return pair
 
 
-def sized(
-    sampler: Sampler, pair: Pair, known: Sequence[Statistic], start: Observations | None, least: int = 0
-) -> Trial:
-    """A trial that grows from `start` until it clearly breaks the claim, or has had its share of calls."""
-    most = max(sampler.share(_SIZING), _FEWEST_CALLS)
-    outputs, bits = start or sampler.draw(pair.layout, min(4 * _FEWEST_CALLS, most))
-    kept, every = balanced(bits[:, 0]), list(outputs)
-    trial = Trial(pair, Observations(Outputs([every[call] for call in kept]), bits[kept]), known)
-    while (more := min(max(trial.calls, least - trial.calls), most - trial.calls, sampler.share(1))) > 1:
+def sized(sampler: Sampler, trial: Trial, least: int = 0) -> Trial:
+    """`trial` grown to `least` calls, and on until it clearly breaks the claim or has had its share."""
+    for sample in sampler.doubling(trial.pair.layout, trial.sample, _SIZING):
+        trial = trial if sample is trial.sample else Trial(trial.pair, sample, trial.known)
         if trial.calls >= least and trial.z(sampler.claim) >= SIGNIFICANT + 1:
             break
-        trial = Trial(pair, trial.sample.joined(sampler.draw(pair.layout, more)), known)
     return trial
 
 
-def plainest(sampler: Sampler, trial: Trial) -> Trial:
-    """A trial on the simplest pair that the task's strategy finds in which the leak is about as clear."""
-    limit, known = sampler.calls + sampler.share(_SHRINKING), trial.known
+def plainest(sampler: Sampler, pair: Pair, known: Sequence[Statistic], start: Observations | None) -> Trial:
+    """A trial on the simplest pair that the task's strategy finds in which the leak is about as clear.
+
+    `start` has any calls that were already made on `pair`, half on each input.
+    """
+    first = max(min(4 * LEAST_CALLS, sampler.share(_SIZING)), LEAST_CALLS)
+    trial = sized(sampler, Trial(pair, start or sampler.draw(pair.layout, first), known))
+    limit = min(sampler.calls + sampler.share(_SHRINKING), (1 - _SHRINKING) * sampler.planned)
     # A simpler pair must still break the claim, where it takes few calls to see that; or else still differ.
     for standard in (sampler.claim, NO_LEAK):
         rate = max(trial.z(standard) / math.sqrt(trial.calls), 1e-3)
         if (needed := (_AIM / rate) ** 2) <= sampler.planned / 20 and trial.z(standard) >= SIGNIFICANT:
             break
-    calls = min(max(3 * _FEWEST_CALLS, int(needed)), sampler.share(_EACH))
+    calls = min(max(3 * LEAST_CALLS, int(needed)), sampler.share(_EACH))
     bar = max(_KEPT * rate * math.sqrt(calls), SIGNIFICANT - 1)
 
     def keeps(layout: Layout) -> bool:
         nonlocal trial
-        if sampler.calls + calls > min(limit, (1 - _SHRINKING) * sampler.planned):
+        if sampler.calls + calls > limit:
             raise Stopped
         pair, event = Pair.of(layout, 0, False, sampler.task.traits.width), trial.event(standard)
         # A shorter move has a smaller loss. That is worth it only to bring rows into the domain, or to change
         # fewer values where the claim is seen to stay broken.
         new, old = pair.change, trial.pair.change
         fewer = standard is not NO_LEAK and np.count_nonzero(new) < np.count_nonzero(old)
-        worth = fewer or not sampler.space.ordinary(trial.pair.layout)
-        if pair.steps(sampler.space) != 1 or (
-            np.linalg.norm(new) < _AS_LONG * np.linalg.norm(old) and not worth
-        ):
+        as_long = np.linalg.norm(new) >= _AS_LONG * np.linalg.norm(old)
+        worthwhile = as_long or fewer or not sampler.space.ordinary(trial.pair.layout)
+        if not worthwhile or pair.steps(sampler.space) != 1:
             return False
         simpler = Trial(pair, sampler.draw(layout, calls), [*known, *([event.statistic] if event else [])])
         trial = simpler if simpler.z(standard) >= bar else trial
         return trial is simpler
 
-    if (strategy := sampler.task.strategy) is not None and calls >= _FEWEST_CALLS:
+    if (strategy := sampler.task.strategy) is not None and calls >= LEAST_CALLS:
         with suppress(Stopped):
             shrink(strategy, strategy.scene_of(trial.pair.layout), keeps)
     found = [event.statistic for event in map(trial.event, (sampler.claim, NO_LEAK)) if event]
-    return sized(sampler, trial.pair, [*known, *found], trial.sample, sampler.share(_PILOT))
+    return sized(sampler, Trial(trial.pair, trial.sample, [*known, *found]), sampler.share(_PILOT))

@@ -16,7 +16,7 @@ from leakprint.explain.thresholds import best_thresholds
 from leakprint.referee.layout import Bits
 from leakprint.scoring.fields import find_fields
 from leakprint.scoring.formulas import Formula
-from leakprint.scoring.outputs import NUMBERS, Outputs
+from leakprint.scoring.outputs import NUMBERS, Outputs, Raised, flatten
 from leakprint.scoring.vocabulary import AMOUNTS, Vocabulary
 from leakprint.strategies.pairs import Pair
 
@@ -26,11 +26,16 @@ _MAX_SPELLED, _MAX_TERMS = 64, 4
 _NEGLIGIBLE = 0.02
 # The most values that are sorted in a search for the most telling column.
 _MAX_SCREENED = 2**18
-# What a statistic loses of its z-score for being hard to read: at most for a formula that is not short, for
-# having words alone, and for being a decoder's score.
-LONG, _IN_WORDS, _LEARNED, _SHORT = 0.12, 0.15, 0.25, 30
-# Noise cancels if at most this share is left, in this many calls in which it took over this many values.
+# The share of its z-score that a statistic loses for being hard to read: for a long formula, for having words
+# alone, and for being a decoder's score. A formula's loss grows from `_SHORT` characters to `_LONG`.
+_LONG_FORMULA, _IN_WORDS, _LEARNED, _SHORT, _LONG = 0.12, 0.15, 0.25, 30, 120
+# Two numbers share a draw if at most this share of their noise is left in their difference. That is judged on
+# this many calls, and only of numbers that took over this many values, since others agree by chance.
 _CANCELLED, _TWIN_CALLS, _TWIN_VALUES = 1e-7, 32, 5
+# Of the values that a statistic takes again and again, this many are tried as events of their own.
+_MAX_ATOMS = 4
+# The kinds of column that a diagnosis tells apart. Any other is a "number" to it.
+_KINDS = ("key", "label", "object", "length", "place")
 # Views of an array whose sign is arbitrary, or whose rows come in any order, and its dimensions for each.
 _VIEWS: tuple[tuple[str, str, Callable[[Floats], Floats], tuple[int, ...]], ...] = (
     ("the size of output[{}]", "abs(out[{}])", np.abs, (1, 2)),
@@ -42,12 +47,14 @@ _VIEWS: tuple[tuple[str, str, Callable[[Floats], Floats], tuple[int, ...]], ...]
 class Statistic:
     """`read` gives a number for each output, or NaN. `words` that start with "whether" mean a 0 or a 1.
 
-    It was picked from `rivals` by the very calls that it is then judged on, if there are any.
+    `kind` is "number", one of `_KINDS`, one of those in `forms`, or "score" for a decoder's.
+    If it was picked by the very calls that it is then judged on, `rivals` is from how many.
     """
 
     words: str
     read: Callable[[Outputs], Floats]
     formula: str | None = None
+    kind: str = "number"
     rivals: int = 0
 
     @property
@@ -55,12 +62,17 @@ class Statistic:
         """The share of its z-score that it loses for being hard to read."""
         if self.formula is None:
             return _IN_WORDS if self.rivals else _LEARNED
-        return min(max(len(self.formula) / _SHORT - 1, 0) * LONG / 3, LONG)
+        return float(np.interp(len(self.formula), [_SHORT, _LONG], [0, _LONG_FORMULA]))
 
 
-def written(words: str, formula: str, rivals: int = 0) -> Statistic:
+def written(words: str, formula: str, kind: str = "number", rivals: int = 0) -> Statistic:
     """The statistic that a formula defines."""
-    return Statistic(words, Formula(formula), formula, rivals)
+    return Statistic(words, Formula(formula), formula, kind, rivals)
+
+
+def with_article(words: str) -> str:
+    """The reader's words, with "the output" for a bare "output"."""
+    return re.sub(r"(?<!the )(?<!')\boutput\b(?![\[.])", "the output", words)
 
 
 def weighted(weights: Floats, shape: tuple[int, ...]) -> Statistic | None:
@@ -113,51 +125,54 @@ class Columns:
 
     def words(self, feature: int) -> str:
         """What a column is, or a summary of several."""
-        return re.sub(r"(?<!the )\boutput\b(?![\[.])", "the output", self._vocabulary.words(feature))
+        return with_article(self._vocabulary.words(feature))
 
     def telling(self, bits: Bits) -> Iterator[Statistic]:
-        """What best tells the bits apart: among labels, numbers, other columns, and summaries."""
-        labels = np.isin(self.kinds, ("key", "label"))
-        sorts = [np.flatnonzero(sort) for sort in (labels, self.numeric, ~(labels | self.numeric))]
-        for ids in filter(len, [*sorts, np.array(self._vocabulary.derived, int)]):
-            feature = int(ids[_most_telling(self._take(self.values.T, ids), bits)])
-            with suppress(UsageError):  # a key such as NaN cannot be written in a formula
-                yield self._statistic(feature, len(ids))
+        """Of each kind of column, and of the reader's summaries, the one that best tells the bits apart."""
+        kinds = dict.fromkeys(["key", "label", *AMOUNTS, *self.kinds.tolist()])  # the plainest first
+        groups = [(kind, np.flatnonzero(self.kinds == kind)) for kind in kinds]
+        for kind, features in [*groups, ("number", np.array(self._vocabulary.derived, int))]:
+            values, kind = self._take(self.values.T, features), kind if kind in _KINDS else "number"
+            if (values != values[:, :1]).any():
+                with suppress(UsageError):  # a key such as NaN cannot be written in a formula
+                    yield self._statistic(int(features[_most_telling(values, bits)]), kind, len(features))
 
-    def _take(self, table: Floats, ids: Any) -> Floats:
-        return np.where((values := self._vocabulary.take(table, ids)) == -HUGE, np.nan, values)
+    def _take(self, table: Floats, features: Any) -> Floats:
+        return np.where((values := self._vocabulary.take(table, features)) == -HUGE, np.nan, values)
 
-    def _statistic(self, feature: int, rivals: int) -> Statistic:
+    def _statistic(self, feature: int, kind: str, rivals: int) -> Statistic:
         vocabulary, words, formula = self._vocabulary, self.words(feature), self._vocabulary.code(feature)
         if feature >= 0:
-            return written(
-                words, formula or "field(out, {!r}, {!r})".format(*vocabulary.locate(feature)), rivals
-            )
+            formula = formula or "field(out, {!r}, {!r})".format(*vocabulary.locate(feature))
+            return written(words, formula, kind, rivals)
 
         def read(outputs: Outputs) -> Floats:
             return self._take(vocabulary.table(outputs.shared(find_fields)), [feature])[0]
 
-        return Statistic(words, read, formula, rivals)
+        return Statistic(words, read, formula, kind, rivals)
 
 
 def _most_telling(values: Floats, bits: Bits) -> int:
-    """The row that best tells the bits apart; of those that do equally well, the one that moves most."""
+    """The row that best tells the bits apart; at a tie, the one that moves most for its noise, or the first."""
     first, second = np.nan_to_num(values[:, bits]), np.nan_to_num(values[:, ~bits])
     moved = np.abs(first.mean(axis=1) - second.mean(axis=1))
     effect = np.nan_to_num(moved / (first.std(axis=1) + second.std(axis=1) + 1e-6 * moved))
-    rows = np.argsort(-effect, kind="stable")[: max(8, _MAX_SCREENED // len(bits))]
+    rows = np.argsort(-effect.round(6), kind="stable")[: max(8, _MAX_SCREENED // len(bits))]
     return int(rows[best_thresholds(values[rows], bits).z.argmax()])
 
 
 def forms(outputs: Outputs) -> Iterator[Statistic]:
-    """Whether a call raised, returned nothing or returned what is not a number."""
+    """Whether a call raised, returned nothing, or returned a NaN or an infinity."""
     for name in sorted({error.name for error in outputs.raised}):
-        yield written(f"whether the call raises {name}", f"raised == {name!r}")
+        yield written(f"whether {name} is raised", f"raised == {name!r}", "raised")
     if any(output is None for output in outputs):
-        yield written("whether the output is None", "out is None")
-    if not all(np.isfinite(output).all() for output in outputs if isinstance(output, np.ndarray | float)):
-        yield written("whether the output has a NaN", "np.any(np.isnan(out))")
-        yield written("whether the output has an infinity", "np.any(np.isinf(out))")
+        yield written("whether the output is None", "out is None", "none")
+    if 0 in _finite(outputs):
+        yield Statistic("whether the output is finite", _finite, "np.all(np.isfinite(out))", "finite")
+
+
+def _finite(outputs: Outputs) -> Floats:
+    return np.array([np.nan if type(x) is Raised else np.isfinite(flatten(x)).all() * 1.0 for x in outputs])
 
 
 def sums(pair: Pair, outputs: Outputs, bits: Bits) -> Iterator[Statistic]:
@@ -178,13 +193,12 @@ def sums(pair: Pair, outputs: Outputs, bits: Bits) -> Iterator[Statistic]:
 
 
 def twins(values: Floats, bits: Bits) -> tuple[int, int] | None:
-    """Two noisy rows that move as one on one input, and whose difference is another on the other input."""
+    """Two rows of `values` that share their noise on one input, and whose gap is another on the other."""
     sides = [values[:, np.flatnonzero(bits == bit)[:_TWIN_CALLS]] for bit in (True, False)]
     for own, other in (sides, sides[::-1]):
-        # Numbers that take a few values alone would move as one by chance.
         steps = np.diff(np.sort(own)) > 1e-9 * np.abs(own).max(initial=0)
         noisy = np.flatnonzero(steps.sum(axis=1) >= _TWIN_VALUES)
-        # Rows that move as one project alike on any direction, and so sort side by side.
+        # Rows that share their noise project alike on any direction, and so sort side by side.
         projected = (own[noisy] - own[noisy, :1]) @ np.cos(np.arange(own.shape[1]))
         order = noisy[np.argsort(projected, kind="stable")]
         gap, tolerance = np.diff(own[order], axis=0), _CANCELLED * np.ptp(own[order[1:]], axis=1)
@@ -200,15 +214,16 @@ def views(outputs: Outputs, bits: Bits) -> Iterator[Statistic]:
     for words, formula, view, dimensions in _VIEWS:
         if (table := outputs.stacked) is not None and table.ndim - 1 in dimensions and table.size:
             place = _place(_most_telling(view(table).reshape(len(table), -1).T, bits), table.shape[1:])
-            yield written(words.format(place), formula.format(place), 2 * table[0].size)
+            yield written(words.format(place), formula.format(place), rivals=2 * table[0].size)
 
 
 def derived(statistic: Statistic, values: Floats) -> Iterator[tuple[Statistic, Floats]]:
-    """What no threshold on `values` can show: how far they stray, and a value that keeps coming up."""
+    """What no threshold on `values` can show: their distance from the median, and values that recur."""
 
-    def of(words: str, formula: str, change: Callable[..., Floats]) -> tuple[Statistic, Floats]:
-        text, rivals = statistic.formula and formula.format(statistic.formula), 4 * statistic.rivals + 4
-        return Statistic(words, lambda outputs: change(statistic.read(outputs)), text, rivals), change(values)
+    def of(words: str, formula: str, change: Callable[..., Floats], kind: str) -> tuple[Statistic, Floats]:
+        text = statistic.formula and formula.format(statistic.formula)
+        rivals = _MAX_ATOMS * (statistic.rivals + 1)
+        return Statistic(words, lambda out: change(statistic.read(out)), text, kind, rivals), change(values)
 
     distinct, counts = np.unique(known := values[np.isfinite(values)], return_counts=True)
     if len(distinct) < 3:
@@ -216,9 +231,12 @@ def derived(statistic: Statistic, values: Floats) -> Iterator[tuple[Statistic, F
     if (spread := np.subtract(*np.quantile(known, [0.75, 0.25]))) > 0:
         middle = round(float(np.median(known)), -int(np.floor(np.log10(spread / 2)))) + 0.0
         words = f"the distance of {statistic.words} from {middle:.15g}"
-        yield of(words, f"abs({{}} {'-+'[middle < 0]} {abs(middle)!r})", lambda x: np.abs(x - middle))
-    for value in distinct[np.argsort(-counts, kind="stable")[: min(4, int((counts > 2).sum()))]].tolist():
+        formula = f"abs({{}} {'-+'[middle < 0]} {abs(middle)!r})"
+        yield of(words, formula, lambda x: np.abs(x - middle), statistic.kind)
+    for value in distinct[np.argsort(-counts, kind="stable")[: min(_MAX_ATOMS, (counts > 2).sum())]].tolist():
         # Which of two roundings of one value comes up is a matter of low bits.
         if np.isclose(distinct, value, rtol=1e-12, atol=1e-15 * spread).sum() == 1:
             words = f"whether {statistic.words} is exactly {value:.15g}"
-            yield of(words, f"{{}} == {value!r}", lambda x, v=value: np.where(np.isnan(x), x, x == v))
+            yield of(
+                words, f"{{}} == {value!r}", lambda x, v=value: np.where(np.isnan(x), x, x == v), "label"
+            )

@@ -1,5 +1,6 @@
 """What an explanation says of outputs that were read as a table's summary, or as a fitted model."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -34,8 +35,8 @@ def from_data(signs: Signs, view: Any) -> Sign:
         return None
     places = np.array(view.summary.extents)
     held = np.array(summaries)[:, places].T > 0
-    a, b = (side.any(axis=1) for side in (held[:, ~signs.bits], held[:, signs.bits]))
-    if signs.shows([held[a & ~b].any(axis=0), held[b & ~a].any(axis=0)]) is None:
+    a, b = (side.any(axis=1) for side in signs.sides(held))
+    if not signs.shows([held[a & ~b].any(axis=0), held[b & ~a].any(axis=0)]):
         return None
     return view.summary.quantities[places[(held.sum(axis=1) * (a != b)).argmax()]].words
 
@@ -52,8 +53,6 @@ def leaking_parts(signs: Signs, claim: Claim) -> str:
             for name, values in parts.items()
             if len(values)
         }
-        if named := sorted(
-            (name for name in scores if scores[name] > SIGNIFICANT), key=lambda name: -scores[name]
-        ):
-            return f"; the model {verb} {', '.join(named[:_NAMED])}"
+        if named := [name for name, z in Counter(scores).most_common(_NAMED) if z > SIGNIFICANT]:
+            return f"; the model {verb} {', '.join(named)}"
     return ""

@@ -12,8 +12,8 @@ from leakprint.referee.layout import Bits, Indices
 
 # Any difference between two inputs breaks this claim.
 NO_LEAK = DP(0)
-# A z-score above this is believed: the best of a few hundred thresholds seldom passes 3 by chance.
-SIGNIFICANT = 3.5
+# By chance the best of a few hundred thresholds has a z-score of about `HINT`, and seldom `SIGNIFICANT`.
+HINT, SIGNIFICANT = 2, 3.5
 # An event and its complement are equally clear, and the rarer is easier to read, so the other loses this.
 _COMMON_EVENT_PENALTY = 0.3
 # Values that differ by this share are one value, rounded in two ways.
