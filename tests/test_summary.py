@@ -51,6 +51,7 @@ def test_each_kind_of_leak_has_its_own_advice():
         ({"claim": lp.GDP(1), "epsilon_bound": 1.239}, "curve", "mu >= 0.5 (claimed: 1)"),
         ({"claim": lp.GDP(1), "epsilon_bound": 1.239}, "epsilon", "epsilon >= 1.23 at delta 1e-05"),
         ({"claim": lp.RDP(2, 1)}, "curve", "factor on epsilon >= 0.5 (1 or more refutes)"),
+        ({"claim": lp.RDP(2, 1), "lower_bound": 0.0}, "curve", "nothing is certified against the claim"),
         ({"premises": (Premise("noise", "not refuted", "fresh"),)}, "noise", "not refuted: fresh"),
     ],
 )

@@ -40,7 +40,7 @@ _VERDICTS: dict[Status, tuple[str, Tone, str]] = {
         "audit it too, which assumes nothing of how the noise is drawn",
     ),
     "cannot follow": (
-        "Cannot follow the mechanism's randomness, so this says nothing about {}.",
+        "Cannot follow all of the mechanism's randomness. That says nothing for or against {}.",
         "unsure",
         "audit it, which needs only its outputs",
     ),
@@ -149,8 +149,10 @@ class Finding(_Located):
     def facts(self) -> dict[str, str]:
         """Its lines in a report."""
         facts: dict[str, str] = {self.kind: self.message}
-        if self.reason is not None:
-            facts["but"] = self.reason
+        if self.reason is not None:  # a note accuses nobody, so its reason comes first
+            facts = {"undecided" if self.unresolved else "discounted": self.reason, "seen": self.message}
+        elif self.unresolved:
+            facts = {"undecided": self.message}
         if self.stack:
             facts["at"] = f"{self.stack[0]}{' (a guess)' if self.guess else ''}"
             facts |= {"source": self.stack[0].source} if self.stack[0].source else {}
@@ -163,7 +165,7 @@ class Finding(_Located):
 class Inspection:
     """The outcome of `inspect`.
 
-    `loss` is the largest that stood on any of the `pairs` tried, in the claim's own parameter.
+    `loss` is the largest that counted on any of the `pairs` tried, in the claim's own parameter.
     """
 
     task: Task | OwnTask
@@ -302,9 +304,16 @@ def percent(factor: float) -> str:
     return f"{100 * factor:,.1f}%" if math.isfinite(factor) else "unbounded"
 
 
+def is_factor(claim: Claim) -> bool:
+    """Whether the claim's parameter is a factor on its whole curve, so that 1 is the claim."""
+    return "factor" in claim.parameter
+
+
 def in_words(loss: float, claim: Claim) -> str:
     """A loss, beside the claim."""
     if not math.isfinite(loss):
         return "an unbounded loss"
+    if is_factor(claim):
+        return f"a loss of {percent(loss)} of the claim"
     share = f", which is {percent(loss / claim.level)} of the claim" if claim.level else ""
     return f"{claim.parameter} {loss:.4g}{share}"

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from leakprint.arrays import HUGE
 from leakprint.auditing import audit
 from leakprint.domains import Floats
 from leakprint.engine.portfolio import choose_attacks, decoders_of, public_generator
@@ -17,14 +16,14 @@ from leakprint.referee.layout import Layout
 from leakprint.referee.secret import derive, master_key
 from leakprint.result import Result
 from leakprint.runners.opening import Runnable
-from leakprint.scoring.decoder import Decoder
+from leakprint.scoring.decoder import Decoder, Frozen
 from leakprint.scoring.formulas import Formula
 from leakprint.scoring.learner import Learner
 from leakprint.scoring.outputs import Outputs
 from leakprint.storage.saving import decode
 from leakprint.strategies.base import Attack, Plan
 from leakprint.tasks.base import Task
-from leakprint.witness import FrozenAttack, Learned, Linear, Witness, apply_rule
+from leakprint.witness import FrozenAttack, Learned, Linear, Witness, apply_rule, finite_scores
 
 # A replay may take this many times the calls that the refutation did, which may have been lucky; and at least
 # those that a pass needs.
@@ -41,8 +40,8 @@ def replay(
     It refutes the same fault with no search for it, and passes code that is mended. It is an audit with one
     attack, so its bound is certified, but it looks for no other fault. `options` are those of `audit`; the
     confidence is the result's, and `max_calls` is 8 times what the refutation took, with 5,000 more for
-    `explain=True`. A file cannot hold your own classes,
-    so a result that was loaded needs your own `task`, and does best with your own `attacks`.
+    `explain=True`. A file cannot hold your own classes, so a result that was loaded needs your own `task`,
+    and does best with your own `attacks`.
 
     >>> import leakprint as lp
     >>> task = lp.Mean(rows=20, domain=lp.Ball(dim=50), neighbors="replace")
@@ -61,9 +60,8 @@ def replay(
     # Under the audit's own seed the bits would be those that the attack was trained on.
     rng = int.from_bytes(derive(master_key(options.pop("rng", None)), "replay"))
     frozen = witness.attack
-    audited = (
-        audited if frozen.summarized or not isinstance(frozen.rule, str | Linear) else audited.cell_by_cell()
-    )
+    if not frozen.summarized and not isinstance(frozen.rule, Learned):
+        audited = audited.cell_by_cell()  # the rule reads the output itself
     calls = replay_calls(result) + (USUAL_CALLS if options.get("explain") is True else 0)
     defaults = {
         "max_calls": calls,
@@ -98,22 +96,16 @@ def _witness_of(result: Result) -> Witness:
 
 
 class _Fixed(Decoder):
-    """Scores by an explicit rule, or by one head of a decoder that learns no more."""
+    """Scores by an explicit rule, or by one head of a decoder that learns no more. `limit` clips them."""
 
-    def __init__(
-        self,
-        words: str,
-        rule: str | Linear | Decoder,
-        head: int = 0,
-        limit: Callable[[Floats], Floats] = np.asarray,
-    ) -> None:
-        self.heads, self._rule, self._head, self._limit = (words,), rule, head, limit
+    def __init__(self, words: str, rule: str | Linear | Frozen, limit: Callable[[Floats], Floats]) -> None:
+        self.heads, self._rule, self._limit = (words,), rule, limit
         if isinstance(rule, str):
             Formula(rule)  # a damaged one is refused before any call
 
     def score(self, outputs: Outputs) -> Floats:
-        if isinstance(self._rule, Decoder):
-            return self._limit(np.asarray(self._rule.score(outputs), float)[[self._head]])
+        if isinstance(self._rule, Frozen):
+            return self._limit(self._rule.score(outputs))
         return self._limit(apply_rule(self._rule, outputs)[None])
 
     def describe(self, head: int) -> str:
@@ -124,6 +116,8 @@ class _Fixed(Decoder):
 
 
 class _Planted(Attack):
+    """An attack whose plan is already made."""
+
     def __init__(self, name: str, variant: str, plan: Plan) -> None:
         self.name, self.variant, self._plan = name, variant, plan
 
@@ -137,17 +131,18 @@ def _attacks(result: Result, witness: Witness, task: Task, own: Any) -> list[Att
         return [_primed(frozen, rule)]
     portfolio = choose_attacks(own, task, result.claim, frozen.floats) if rule.live is None else []
     if decoder := rule.live or _rebuilt(task, portfolio, frozen, rule):
-        return [_primed(frozen, decoder, rule.head)]
+        return [_primed(frozen, Frozen(decoder, rule.head))]
     # The decoder is gone or has changed. The inputs have not, so they are read with what there is now.
     attacks: list[Attack] = [_Planted(frozen.name, "relearned", _learning(task, frozen.layout))]
     if witness.conclusive:
-        event = [_Fixed("the event", witness.formula)] if witness.formula else []
+        event = [_Fixed("the event", witness.formula, np.asarray)] if witness.formula else []
         attacks.insert(0, _Planted("witness", "", _learning(task, witness.layout, *event)))
     return attacks + [attack for attack in portfolio if frozen.name in (attack.name, *attack.aliases)]
 
 
-def _primed(frozen: FrozenAttack, rule: str | Linear | Decoder, head: int = 0) -> Attack:
-    decoder = _Fixed(frozen.score, rule, head, frozen.bounded)
+def _primed(frozen: FrozenAttack, rule: str | Linear | Frozen) -> Attack:
+    """The attack with its sample of scores, from which it can bet at once."""
+    decoder = _Fixed(frozen.score, rule, frozen.bounded)
     examples = (frozen.bounded(frozen.scores)[None], frozen.bits) if len(frozen.bits) else None
     return _Planted(frozen.name, "frozen", Plan(frozen.layout, [decoder], examples=examples))
 
@@ -165,7 +160,7 @@ def _rebuilt(task: Task, attacks: list[Attack], frozen: FrozenAttack, rule: Lear
             decoder = decoders_of(plan, frozen.floats)[rule.decoder]
             decoder.restore(decode(rule.state))
             outputs, scores = decode(rule.check)
-            now = np.nan_to_num(decoder.score(Outputs(outputs))[rule.head]).clip(-HUGE, HUGE)
+            now = finite_scores(decoder.score(Outputs(outputs))[rule.head])
             if now.shape == scores.shape and np.allclose(now, scores, _SAME, _SAME * scores.std()):
                 return decoder
     return None

@@ -1,6 +1,6 @@
 """What a result says: its verdict, what leaked and what to do next, and then the details."""
 
-from leakprint.findings import made_with, task_in_words
+from leakprint.findings import is_factor, made_with, task_in_words
 from leakprint.outcome import Outcome
 from leakprint.report.sections import Figure, Row, Section, Table, Tone
 from leakprint.tasks.base import Task
@@ -72,12 +72,14 @@ def _bounds(outcome: Outcome) -> dict[str, str]:
     claim = outcome.claim
     at_delta = f" at delta {claim.reported_delta:g}" if claim.reported_delta else ""
     words = f"{bound_in_words(outcome)}{'' if claim.is_curve else at_delta}"
-    beside = "1 or more refutes" if "factor" in claim.parameter else f"claimed: {claim.level:.15g}"
+    beside = "1 or more refutes" if is_factor(claim) else f"claimed: {claim.level:.15g}"
     words += f" ({beside}), certified in {counted(outcome.calls, 'call')}"
+    if is_factor(claim) and not outcome.shown_bound:
+        words = f"nothing is certified against the claim in {counted(outcome.calls, 'call')}"
     if not claim.is_curve or outcome.epsilon_bound is None:
         return {"bound": words}
     epsilon = f"epsilon >= {round_down(outcome.epsilon_bound):.15g}{at_delta}, with no curve assumed"
-    return {"curve": words, "epsilon": f"{epsilon} (apart from the verdict)"}
+    return {"curve": words, "epsilon": f"{epsilon} (a bound of its own)"}
 
 
 def _leak(outcome: Outcome) -> dict[str, str | None]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from leakprint.arrays import HUGE, finite
 from leakprint.referee.layout import Layout
@@ -22,7 +22,7 @@ class Winner:
     Each slot of its `layout` spans `steps` neighbour steps. It bet on one `head` of `decoders[decoder]`, and
     has no decoders if the referee computed its score; either way `score` names that. They learn no more.
     `width` is the most numbers in one output. `lineage` has the labels from an attack of the portfolio
-    down to this one, and the public `key` planted them. `floats` and `batched` are the audit's options.
+    down to this one, and the public `key` seeded them. `floats` and `batched` are the audit's options.
     `recent` has the outputs and bits of its latest calls, which serve if no more may be made.
     """
 
@@ -49,19 +49,23 @@ class Linear:
     centre: NDArray[np.float64]
 
 
+def finite_scores(scores: ArrayLike) -> NDArray[np.float64]:
+    """A decoder's scores as a witness keeps them: 0 for NaN, and none beyond HUGE."""
+    return np.nan_to_num(np.asarray(scores, float)).clip(-HUGE, HUGE)
+
+
 def apply_rule(rule: str | Linear, outputs: Outputs) -> NDArray[np.float64]:
     """An explicit rule's scores, by call and slot. Saved files rely on this never changing."""
     if isinstance(rule, str):
         return np.nan_to_num(Formula(rule)(outputs), nan=-HUGE, posinf=HUGE, neginf=-HUGE)[:, None]
-    lean = outputs.numbers(len(rule.centre)) - rule.centre
-    return finite(lean) @ rule.weights.astype(float).T
+    return finite(outputs.numbers(len(rule.centre)) - rule.centre) @ rule.weights.astype(float).T
 
 
 @dataclass(frozen=True, eq=False)
 class Learned:
     """A decoder that no explicit rule matches: where it comes from, and what it had learned.
 
-    `lineage` has the labels from an attack of the portfolio down to this variant, and `key` planted them.
+    `lineage` has the labels from an attack of the portfolio down to this variant, and `key` seeded them.
     `state` is the decoder's, and `check` is an output with its scores, which tells whether a decoder that is
     rebuilt still scores as this one did. Both stay encoded, so that a file opens whatever they hold.
     `live` is the decoder itself, and is neither saved nor pickled.

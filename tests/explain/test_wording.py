@@ -49,6 +49,7 @@ AXES = np.eye(20) / 2
     ],
 )
 def test_the_words_say_what_differs_and_what_the_rest_is(task, zero, one, words):
-    layout = lp.Layout.between(zero, one)
+    apart = lp.Layout.between(zero, one)
+    layout = lp.Layout(apart.values, apart.zero, apart.one, np.minimum(apart.slots, 0))
     inputs = tuple(Inputs(task.space, layout, np.array([[False], [True]])))
     assert difference(task.traits, layout, inputs) == words

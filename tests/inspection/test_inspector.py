@@ -2,6 +2,7 @@
 
 import json
 import math
+import secrets
 
 import numpy as np
 import pytest
@@ -86,6 +87,19 @@ def test_a_pass_must_mean_something(mechanism, words):
     report = lp.inspect(mechanism, ROWS, PURE, max_calls=30, rng=0)
     assert report.status == "cannot follow"
     assert words in report.notes[0].message
+
+
+@pytest.mark.parametrize(
+    "mechanism",
+    [
+        lambda x: x.sum() + np.clip(np.random.default_rng().laplace(), -30, 30),
+        lambda x: x.sum() + secrets.randbelow(2**20),
+    ],
+)
+def test_what_cannot_be_followed_gets_one_note_that_accuses_nobody(mechanism):
+    report = lp.inspect(mechanism, ROWS, PURE, max_calls=45, rng=0)
+    assert [(note.file, next(iter(note.facts()))) for note in report.notes] == [(__file__, "undecided")]
+    assert "no noise" not in repr(report)
 
 
 @pytest.mark.parametrize(

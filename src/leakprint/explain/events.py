@@ -8,7 +8,7 @@ import numpy as np
 
 from leakprint.claims import Claim
 from leakprint.domains import Floats
-from leakprint.explain.sampling import Observations
+from leakprint.explain.sampling import Sample
 from leakprint.explain.statistics import Columns, Statistic, derived, forms, sums, views
 from leakprint.explain.thresholds import HINT, NO_LEAK, SIGNIFICANT, best_thresholds, between
 from leakprint.referee.layout import Bits
@@ -34,7 +34,7 @@ class Event:
         """In which calls it happened."""
         return self.sign * self.statistic.read(outputs) > self.sign * self.threshold
 
-    def counts(self, sample: Observations) -> tuple[int, int]:
+    def counts(self, sample: Sample) -> tuple[int, int]:
         """How often it happened on each input."""
         happened, bits = self.happens(sample.outputs), sample.bits[:, 0]
         return int(happened[~bits].sum()), int(happened[bits].sum())
@@ -56,7 +56,7 @@ class Event:
 class Trial:
     """Calls on a pair, half on each input. The `known` statistics read them, beside any that they suggest."""
 
-    def __init__(self, pair: Pair, sample: Observations, known: Sequence[Statistic]) -> None:
+    def __init__(self, pair: Pair, sample: Sample, known: Sequence[Statistic]) -> None:
         self.pair, self.sample, self.known, self.calls = pair, sample, known, len(sample.bits)
         self.outputs, self.bits = sample.outputs, sample.bits[:, 0]
         self.columns, self.event = Columns(self.outputs), cache(self._event)

@@ -15,7 +15,7 @@ from leakprint.explain.diagnosis import Experiments, diagnose
 from leakprint.explain.events import Event, Trial
 from leakprint.explain.noise import Scored, is_linear, shortfall, surest
 from leakprint.explain.relations import other_relation
-from leakprint.explain.sampling import Budget, Observations, Sampler, Stopped
+from leakprint.explain.sampling import Budget, Sample, Sampler, Stopped
 from leakprint.explain.shrinking import clearest_slot, narrowed, plainest
 from leakprint.explain.snippet import snippet
 from leakprint.explain.tables import described
@@ -101,8 +101,8 @@ def _steps(winner: Winner, sampler: Sampler) -> Iterator[dict[str, Any]]:
 
 
 def _counted(
-    sampler: Sampler, witness: Witness, event: Event, sample: Observations
-) -> Iterator[tuple[Witness, Observations]]:
+    sampler: Sampler, witness: Witness, event: Event, sample: Sample
+) -> Iterator[tuple[Witness, Sample]]:
     """Count the event in calls that played no part in choosing it, which join the `sample` that did."""
     words, formula = event.spelled()
     words = described(words, sampler.space.view(witness.layout), sample.outputs)

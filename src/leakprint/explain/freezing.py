@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from leakprint.arrays import HUGE, expit
+from leakprint.arrays import expit
 from leakprint.claims import Claim
 from leakprint.domains import Floats
 from leakprint.errors import UsageError
-from leakprint.explain.sampling import Observations, Sampler
+from leakprint.explain.sampling import Sample, Sampler
 from leakprint.explain.statistics import Statistic, shape_of, weighted, with_article
 from leakprint.explain.thresholds import separation
 from leakprint.outcome import Scores
@@ -19,7 +19,7 @@ from leakprint.scoring.formulas import Formula
 from leakprint.scoring.outputs import Outputs
 from leakprint.scoring.summary import summary_in
 from leakprint.storage.saving import encode
-from leakprint.witness import FrozenAttack, Learned, Linear, Winner, apply_rule
+from leakprint.witness import FrozenAttack, Learned, Linear, Winner, apply_rule, finite_scores
 
 # The scores that a frozen attack keeps, and the most weights and numbers of a linear rule: a file of 4 MB.
 _SCORES, _MAX_WEIGHTS, _MAX_WIDTH = 8192, 2**21, 2**13
@@ -43,18 +43,14 @@ def score(winner: Winner, outputs: Outputs) -> Floats:
     """The scores that the attack bet on, by call and slot; zeros if the referee computed them."""
     if not winner.decoders:
         return np.zeros((len(outputs), winner.layout.count))
-    return _tame(winner.decoders[winner.decoder].score(outputs)[winner.head])
+    return finite_scores(winner.decoders[winner.decoder].score(outputs)[winner.head])
 
 
-def _tame(scores: Floats) -> Floats:
-    return np.nan_to_num(np.asarray(scores, float)).clip(-HUGE, HUGE)
-
-
-def observe(winner: Winner, sampler: Sampler) -> Observations:
+def observe(winner: Winner, sampler: Sampler) -> Sample:
     """Calls of the attack, until its scores are known well. If few may be made, the audit's own serve."""
     part = _SHARE_ONE_SLOT if winner.layout.count == 1 else _SHARE_MANY_SLOTS
     if winner.recent and sampler.shortage and len(winner.recent[1]) >= max(sampler.share(part), 2):
-        return Observations(*winner.recent)
+        return Sample(*winner.recent)
     for sample in sampler.doubling(winner.layout, sampler.draw(winner.layout, 4), part):
         z, size = separation(score(winner, sample.outputs), sample.bits), sample.bits.size
         # Scores that never err have a z-score of about 1.5 times the root of their number.
@@ -64,11 +60,11 @@ def observe(winner: Winner, sampler: Sampler) -> Observations:
     return sample
 
 
-def reconsidered(winner: Winner, sample: Observations, claim: Claim) -> Winner:
+def reconsidered(winner: Winner, sample: Sample, claim: Claim) -> Winner:
     """The attack with its best head: another must be a standard error better than its own, or be plainer."""
     merits = {}
     for place, decoder in enumerate(winner.decoders):
-        for head, scores in enumerate(_tame(decoder.score(sample.outputs))):
+        for head, scores in enumerate(finite_scores(decoder.score(sample.outputs))):
             z = max(separation(scores, sample.bits, claim, winner.steps), 0)
             own, plain = (place, head) == (winner.decoder, winner.head), z > 1 and decoder.expression(head)
             merits[place, head] = z + own + _PLAIN * bool(plain)
@@ -76,7 +72,7 @@ def reconsidered(winner: Winner, sample: Observations, claim: Claim) -> Winner:
     return replace(winner, decoder=place, head=head)
 
 
-def freeze(winner: Winner, sample: Observations | None, claim: Claim) -> FrozenAttack:
+def freeze(winner: Winner, sample: Sample | None, claim: Claim) -> FrozenAttack:
     """The attack as a witness keeps it."""
     words = winner.decoders[winner.decoder].describe(winner.head) if winner.decoders else winner.score
     scores, bits, rule = np.zeros(0), np.zeros(0, bool), None
@@ -128,7 +124,7 @@ def _linear(winner: Winner, shape: tuple[int, ...], numbers: Floats, scores: Flo
     return Linear((weights / largest).astype(np.float16), centre)
 
 
-def _learned(winner: Winner, sample: Observations | None) -> Learned:
+def _learned(winner: Winner, sample: Sample | None) -> Learned:
     decoder, state, check = winner.decoders[winner.decoder] if winner.decoders else None, None, None
     if decoder is not None:
         decoder.trim()

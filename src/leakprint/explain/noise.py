@@ -10,7 +10,7 @@ import numpy as np
 from leakprint.claims import Claim
 from leakprint.claims.tradeoff import most_likely
 from leakprint.domains import Floats
-from leakprint.explain.sampling import Observations
+from leakprint.explain.sampling import Sample
 from leakprint.explain.statistics import Columns
 from leakprint.referee.layout import Bits, Layout
 from leakprint.scoring.outputs import Outputs
@@ -30,7 +30,7 @@ class Scored(NamedTuple):
 
     layout: Layout
     steps: int
-    sample: Observations
+    sample: Sample
     score: Callable[[Outputs], Floats]
     linear: bool
 

@@ -11,7 +11,7 @@ from leakprint.domains import Floats
 from leakprint.errors import UsageError
 from leakprint.explain.events import Trial
 from leakprint.explain.noise import Effects, Factor, Scored
-from leakprint.explain.sampling import Observations, Sampler
+from leakprint.explain.sampling import Sample, Sampler
 from leakprint.referee.layout import FIXED, Layout
 
 # A factor up to this, less two standard errors, may well be 1. The length of a few noisy shifts is less sure.
@@ -50,7 +50,7 @@ def other_relation(sampler: Sampler, trial: Trial, factor: Factor, scored: Score
 def _holds(sampler: Sampler, scored: Scored, covered: float, *rows: Floats | None) -> bool:
     """Whether the noise covers the shift if `rows` replace each slot's options, in calls enough to tell."""
 
-    def shift(sample: Observations) -> float:
+    def shift(sample: Sample) -> float:
         scores = scored.score(sample.outputs).reshape(1, -1)
         return abs(float(Effects.of(scores, sample.bits.ravel()).size[0]))
 

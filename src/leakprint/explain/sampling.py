@@ -44,20 +44,20 @@ class Stopped(BudgetSpent):
     """The explanation must end here. The message says why."""
 
 
-class Observations(NamedTuple):
+class Sample(NamedTuple):
     """Calls with one layout: their outputs, and their bits by call and slot."""
 
     outputs: Outputs
     bits: Bits
 
-    def joined(self, other: "Observations") -> "Observations":
+    def joined(self, other: "Sample") -> "Sample":
         """These calls, and then the other's."""
-        return Observations(Outputs([*self.outputs, *other.outputs]), np.concatenate([self.bits, other.bits]))
+        return Sample(Outputs([*self.outputs, *other.outputs]), np.concatenate([self.bits, other.bits]))
 
-    def balanced(self) -> "Observations":
+    def balanced(self) -> "Sample":
         """The latest of these calls in which the first slot has each bit equally often."""
         kept, outputs = balanced(self.bits[:, 0]), list(self.outputs)
-        return Observations(Outputs([outputs[call] for call in kept]), self.bits[kept])
+        return Sample(Outputs([outputs[call] for call in kept]), self.bits[kept])
 
 
 class Sampler:
@@ -91,7 +91,7 @@ class Sampler:
         """This part of the plan, as far as it is left: an even number of calls, perhaps 0."""
         return max(0, min(int(part * self.planned), self.planned - self.calls)) // 2 * 2
 
-    def draw(self, layout: Layout, calls: int, tap: Callable[[Any], Any] | None = None) -> Observations:
+    def draw(self, layout: Layout, calls: int, tap: Callable[[Any], Any] | None = None) -> Sample:
         """Up to `calls` fresh calls, an even number, in which each slot has each bit equally often.
 
         With a `tap`, the outputs are what it makes of the mechanism's answers.
@@ -111,9 +111,9 @@ class Sampler:
         pace = (elapsed if elapsed > self._aim / 2 else self._calling) / self.calls
         if self.planned * pace > self._aim:
             self.planned = min(self.planned, max(_FEWEST, self.calls + _FEWEST // 2, int(self._aim / pace)))
-        return Observations(Outputs(outputs), bits)
+        return Sample(Outputs(outputs), bits)
 
-    def doubling(self, layout: Layout, sample: Observations, part: float) -> Iterator[Observations]:
+    def doubling(self, layout: Layout, sample: Sample, part: float) -> Iterator[Sample]:
         """`sample`, and then the same with ever twice the calls, until it has this part of the plan."""
         yield sample
         while (more := min(len(sample.bits), self.share(part) - len(sample.bits))) > 1:

@@ -8,7 +8,7 @@ import numpy as np
 
 from leakprint.domains import Floats
 from leakprint.explain.events import Trial
-from leakprint.explain.sampling import LEAST_CALLS, Observations, Sampler, Stopped
+from leakprint.explain.sampling import LEAST_CALLS, Sample, Sampler, Stopped
 from leakprint.explain.statistics import Statistic
 from leakprint.explain.thresholds import NO_LEAK, SIGNIFICANT
 from leakprint.referee.layout import Layout
@@ -25,7 +25,7 @@ _AIM, _KEPT = 5.5, 0.68
 _AS_LONG = 0.9
 
 
-def clearest_slot(layout: Layout, sample: Observations, scores: Floats) -> tuple[int, int]:
+def clearest_slot(layout: Layout, sample: Sample, scores: Floats) -> tuple[int, int]:
     """The slot whose scores are most correlated with its bit, and the call in which all were most right."""
     standard = np.nan_to_num((scores - scores.mean(axis=0)) / scores.std(axis=0), posinf=0, neginf=0)
     agree = np.where(sample.bits, standard, -standard)
@@ -56,7 +56,7 @@ def sized(sampler: Sampler, trial: Trial, least: int = 0) -> Trial:
     return trial
 
 
-def plainest(sampler: Sampler, pair: Pair, known: Sequence[Statistic], start: Observations | None) -> Trial:
+def plainest(sampler: Sampler, pair: Pair, known: Sequence[Statistic], start: Sample | None) -> Trial:
     """A trial on the simplest pair that the task's strategy finds in which the leak is about as clear.
 
     `start` has any calls that were already made on `pair`, half on each input.

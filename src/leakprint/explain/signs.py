@@ -36,7 +36,7 @@ Pattern = Callable[[Floats, Floats], bool]
 
 def constant(values: Floats) -> Bits:
     """Which rows hold one value throughout, but for the rounding of a long sum."""
-    return np.isclose(values, values[..., :1], rtol=1e-9, atol=1e-13, equal_nan=True).all(axis=-1)
+    return np.asarray(np.isclose(values, values[..., :1], rtol=1e-9, atol=1e-13, equal_nan=True).all(axis=-1))
 
 
 def exact(a: Floats, b: Floats) -> bool:
@@ -70,7 +70,7 @@ class Signs:
         self.z = separation(event.statistic.read(self.outputs), self.bits)
         self.finite = self.numbers[np.isfinite(self.numbers).all(axis=1)]
 
-    def sides(self, values: Floats) -> tuple[Floats, Floats]:
+    def sides(self, values: Any) -> tuple[Floats, Floats]:
         """The calls on a, and those on b."""
         return values[..., ~self.bits], values[..., self.bits]
 

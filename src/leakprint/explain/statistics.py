@@ -153,7 +153,7 @@ class Columns:
 
 
 def _most_telling(values: Floats, bits: Bits) -> int:
-    """The row that best tells the bits apart; at a tie, the one that moves most for its noise, or the first."""
+    """The row that best tells the bits apart; at a tie, that which moves most for its noise."""
     first, second = np.nan_to_num(values[:, bits]), np.nan_to_num(values[:, ~bits])
     moved = np.abs(first.mean(axis=1) - second.mean(axis=1))
     effect = np.nan_to_num(moved / (first.std(axis=1) + second.std(axis=1) + 1e-6 * moved))

@@ -59,6 +59,8 @@ def _text(value: Any) -> str:
 def _where(unit: str, places: Indices) -> str:
     if len(places) == 1:
         return f"{unit} {places[0]}"
+    if len(places) == 2:
+        return f"{unit}s {places[0]} and {places[1]}"
     if places[-1] - places[0] == len(places) - 1:
         return f"{unit}s {places[0]} to {places[-1]}"
     more = f" and {len(places) - _LISTED:,} more" if len(places) > _LISTED else ""

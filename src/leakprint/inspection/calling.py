@@ -11,7 +11,7 @@ from leakprint.inspection.carrier import read
 from leakprint.inspection.comparing import parts_of
 from leakprint.inspection.pairs import Input
 from leakprint.inspection.stacks import Stacks
-from leakprint.inspection.trace import CURRENT, Operation, Script, Trace, View
+from leakprint.inspection.trace import CURRENT, Operation, Policy, Script, Trace
 from leakprint.runners.base import raised
 from leakprint.runners.signals import stops
 from leakprint.scoring.outputs import Unread, plain, unread
@@ -34,7 +34,7 @@ class Caller:
         self._progress = progress
         self._mechanism, self.max_calls, self._batched = mechanism, max_calls, batched
         self.calls = self.raised = 0
-        self.stacks, self.view = Stacks(), View()
+        self.stacks, self.policy = Stacks(), Policy()
         self.varying: set[Operation] = set()
         self.unread: Unread | None = None
 
@@ -81,11 +81,11 @@ class Caller:
 
     def record(self, given: Input, stretch: float = 1.0) -> Trace:
         """A call with fresh noise."""
-        return self.call(given, Script(self.view, stretch=stretch))
+        return self.call(given, Script(self.policy, stretch=stretch))
 
     def replay(self, given: Input, base: Trace, **changes: Any) -> Trace:
         """A call with the draws of `base` and, unless `changes` say otherwise, its observations."""
-        return self.call(given, replace(Script(base.view, base, base.values), **changes))
+        return self.call(given, replace(Script(base.policy, base, base.values), **changes))
 
     def learn(self, first: Trace, second: Trace) -> bool:
         """Note the operands that differ between a call and its replay. Returns whether any was new.

@@ -13,11 +13,13 @@ from typing import Any
 import numpy as np
 
 from leakprint.inspection import terms as linear
-from leakprint.inspection.trace import NONE, TERM, Terms, Trace
+from leakprint.inspection.trace import TERM, Terms, Trace
 
 Function = Callable[..., Any]
 _PLAIN = (float, int, np.ndarray, np.generic, list, tuple)
-_SMALLER = ("less", "less_equal")
+# By name, the rules that `ufuncs` has for arithmetic, and those that `functions` has for the rest of numpy.
+UFUNC_RULES: dict[str, Callable[[str, Function, list[Any], bool], Any]] = {}
+RULES: dict[str, Function] = {}
 
 
 class Carrier:
@@ -60,8 +62,7 @@ class Carrier:
         def method(value: Any, *args: Any, **options: Any) -> Any:
             return getattr(value, name)(*args, **options)
 
-        # The method `sort` works in place, unlike the function.
-        return lambda *args, **options: call(name * (name != "sort"), method, (self, *args), options)
+        return lambda *args, **options: call(name, method, (self, *args), options)
 
     def __getitem__(self, index: Any) -> Any:
         return call("take", operator.getitem, (self, index), {})
@@ -164,8 +165,7 @@ def read(value: Any) -> Any:
 
 def is_uniform(carrier: Carrier) -> bool:
     """Whether it holds uniform draws. Those are followed only to a comparison, where they are coins."""
-    law = carrier._trace.draws[carrier._draw].law
-    return law is not None and law.bounded
+    return carrier._trace.draws[carrier._draw].is_uniform
 
 
 def prepare(operands: list[Any], *others: Any, adding: bool = False) -> bool:
@@ -178,7 +178,7 @@ def prepare(operands: list[Any], *others: Any, adding: bool = False) -> bool:
     if not carriers or not plain or not (trace := carriers[0]._trace).varies(plain, adding):
         return False
     for carrier in carriers:
-        if carrier._mixed and not (adding and trace.view.lazy):
+        if carrier._mixed and not (adding and trace.policy.lazy):
             trace.read_early |= adding
             read(carrier)
     return True
@@ -186,7 +186,7 @@ def prepare(operands: list[Any], *others: Any, adding: bool = False) -> bool:
 
 def apply(name: str, function: Function, *operands: Any) -> Any:
     """`function(*operands)`, where it computes what numpy's ufunc `name` does."""
-    rule = _UFUNCS.get(name)
+    rule = UFUNC_RULES.get(name)
     carriers = [operand for operand in operands if live(operand)]
     if rule is None or not carriers or (len(carriers) > 1 and any(map(is_uniform, carriers))):
         return function(*read(operands))
@@ -213,91 +213,6 @@ def _with_pandas(name: str, function: Function, operands: list[Any], frame: Any)
     return result
 
 
-def _add(name: str, function: Function, operands: list[Any], varies: bool) -> Any:
-    left, right = operands
-    value = function(value_of(left), value_of(right))
-    shape = np.shape(value)
-    carrier, other = operands if live(left) else operands[::-1]
-    draw = carrier._trace.draws[carrier._draw]
-    draw.added = draw.added or live(other) or bool(np.any(value_of(other)))
-    if not live(right):
-        terms = linear.spread(left._terms, shape)
-    else:
-        negated = name == "subtract"
-        terms = linear.scaled(right._terms, -1, shape) if negated else linear.spread(right._terms, shape)
-        terms = linear.added(right._trace, left._terms, terms, shape) if live(left) else terms
-    return carry(value, terms, left, right, mixed=varies)
-
-
-def _scale(name: str, function: Function, operands: list[Any], varies: bool) -> Any:
-    carrier, *rest = operands if live(operands[0]) or name == "divide" else operands[::-1]
-    if not live(carrier) or any(map(live, rest)):
-        return None
-    value = function(*map(value_of, operands))
-    factor = np.asarray(value_of(rest[0]) if rest else -1 if name == "negative" else 1, float)
-    with np.errstate(all="ignore"):
-        terms = linear.scaled(carrier._terms, 1 / factor if name == "divide" else factor, np.shape(value))
-    draw = carrier._trace.draws[carrier._draw]
-    if draw.scale == 1 and not carrier._mixed and not draw.added and rest:  # a standard draw gets its scale
-        draw.scale = float(np.abs(terms["weight"]).max(initial=0))
-    # The data also multiply whatever was added to the noise.
-    return carry(value, terms, carrier, mixed=varies and not np.allclose(value, terms["noise"], atol=0))
-
-
-def _round(name: str, function: Function, operands: list[Any], varies: bool) -> Any:
-    """Noise that is rounded before it is added has the loss of the unrounded, for data on the same grid."""
-    (carrier,) = operands
-    if carrier._mixed or is_uniform(carrier):
-        return None
-    value, terms = function(carrier._value), carrier._terms.copy()
-    terms["noise"] += np.where(terms["id"] > 0, value - carrier._value, 0)
-    step = next((10.0**k for k in range(-15, 16) if math.isclose(function(np.float64(10.0**k)), 10.0**k)), 1)
-    carrier._trace.steps.append(
-        (terms["id"][terms["id"] > 0], step / np.abs(terms["weight"][terms["id"] > 0]))
-    )
-    return carry(value, terms, carrier)
-
-
-def _compare(name: str, function: Function, operands: list[Any], varies: bool) -> Any:
-    outcome = function(*map(value_of, operands))
-    with np.errstate(all="ignore"):
-        gap = _add("subtract", partial(np.subtract, dtype=float), operands, varies)
-    trace, terms = gap._trace, gap._terms
-    if not gap._mixed and not is_uniform(gap):  # such as a cap on the noise, or a sampler's rejection
-        trace.tested.append(terms["id"].flatten())
-        return outcome
-    seen, rows = trace.observe("sign", gap._draw, gap._value, terms)
-    forced: Any = np.where(np.isfinite(seen), function(seen, 0), outcome)
-    greater = forced.ravel() != (name in _SMALLER)
-    trace.orders.append((np.where(greater, rows, NONE), np.where(greater, NONE, rows)))
-    return forced if isinstance(outcome, np.ndarray) else type(outcome)(forced)
-
-
-def _matmul(name: str, function: Function, operands: list[Any], varies: bool) -> Any:
-    left, right = operands
-    carrier, matrix = (left, right) if live(left) else (right, left)
-    if varies or live(matrix) or carrier._mixed or is_uniform(carrier):
-        return None
-    matrix, terms = np.asarray(value_of(matrix), float), carrier._terms
-    if not (1 <= matrix.ndim <= 2 and 1 <= terms.ndim <= 2 and terms.size):
-        return None
-    value = function(value_of(left), value_of(right))
-    matrix, terms = (matrix.T, terms.T) if carrier is left else (matrix, terms)
-    product = linear.multiplied(carrier._trace, np.atleast_2d(matrix), terms.reshape(len(terms), -1))
-    if product is None:
-        return None
-    return carry(value, (product.T if carrier is left else product).reshape(np.shape(value)), carrier)
-
-
-_UFUNCS: dict[str, Callable[[str, Function, list[Any], bool], Any]] = {
-    **dict.fromkeys(["add", "subtract"], _add),
-    **dict.fromkeys(["multiply", "divide", "negative", "positive"], _scale),
-    **dict.fromkeys(["rint", "floor", "ceil"], _round),
-    **dict.fromkeys([*_SMALLER, "greater", "greater_equal"], _compare),
-    "matmul": _matmul,
-}
-
-
 def _store(target: Any, result: Any, casting: Any) -> Any:
     """What an operation in place returns. A plain target comes back as a carrier, if it now holds noise."""
     array = value_of(target)
@@ -317,10 +232,6 @@ def _store(target: Any, result: Any, casting: Any) -> Any:
     return stored
 
 
-# The rules for numpy's functions and an array's methods, which `functions` fills in.
-RULES: dict[str, Function] = {}
-
-
 def call(name: str, function: Function, args: Any, options: dict[str, Any]) -> Any:
     """`function(*args, **options)`, where that is numpy's function or method `name`."""
     result = RULES[name](function, *args, **options) if name in RULES and "out" not in options else None
@@ -328,6 +239,7 @@ def call(name: str, function: Function, args: Any, options: dict[str, Any]) -> A
 
 
 def _install_operators() -> None:
+    """Python's operators, each with the name of its ufunc. One with no name reads its operands."""
     binary = {
         "add": "add", "sub": "subtract", "mul": "multiply", "truediv": "divide", "matmul": "matmul",
         "floordiv": "", "mod": "", "pow": "", "and": "", "or": "", "xor": "", "lshift": "", "rshift": "",

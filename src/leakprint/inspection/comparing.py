@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from leakprint.domains import Floats
-from leakprint.scoring.outputs import spell
+from leakprint.scoring.outputs import Raised, spell
 
 # By the path of each part of an output: an array of numbers, or a label.
 Parts = dict[str, Any]
@@ -105,6 +105,6 @@ def _brief(parts: Parts, path: str) -> str:
     part = parts[path]
     if isinstance(part, np.ndarray):
         return f"of shape {part.shape}" if part.ndim else f"{float(part):.6g}"
-    if hasattr(part, "message"):
+    if isinstance(part, Raised):
         return f"a raised {part.name}"
     return (part if isinstance(part, str) else spell(part))[:60]

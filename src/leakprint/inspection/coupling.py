@@ -1,7 +1,7 @@
 """Replays a call on a neighbouring input, and looks for the alignment of the noise that costs least."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
@@ -11,23 +11,28 @@ from leakprint.inspection.comparing import Differences, differences, numbers
 from leakprint.inspection.laws import EXPONENTIAL, LAPLACE
 from leakprint.inspection.losses import Part, PrivacyLoss, Shifted, factor
 from leakprint.inspection.matching import by_data, by_output, tied_values
-from leakprint.inspection.pairs import Input, Pair
+from leakprint.inspection.pairs import Input, InputPair
 from leakprint.inspection.probing import Prober, lost_noise
 from leakprint.inspection.shifts import Charge, Shifts, least_shifts, moves_of, sensitivity
 from leakprint.inspection.solving import Solver
-from leakprint.inspection.trace import Draw, Trace, View
+from leakprint.inspection.stacks import Stack
+from leakprint.inspection.trace import Draw, Policy, Trace
 from leakprint.referee.layout import Bits
 
 # A loss is an overspend if it is above the claim by this factor. Rounding and discretising explain less.
 MARGIN = 1.002
+# The recordings that are kept: a search goes back to the few inputs that it tried last.
 _RECORDINGS = 4
 
 
 @dataclass
 class Coupling:
-    """A call and its replay. `factor` is the loss over the claim, and counts only if nothing `differs`."""
+    """A call and its replay. `factor` is the loss over the claim, and counts only if nothing `differs`.
 
-    pair: Pair
+    It is `probed` if some of its noise was found by `probing`.
+    """
+
+    pair: InputPair
     first: Trace
     second: Trace
     differs: Differences
@@ -40,6 +45,19 @@ class Coupling:
     def drawn(self) -> set[int]:
         """The numbers of the draws that pay for the pair."""
         return {charge.draw for charge in self.shifts.charges} | set(self.shifts.conflict)
+
+    @property
+    def stacks(self) -> set[int]:
+        """The call stacks of those draws."""
+        return {self.first.draws[number].stack for number in self.drawn}
+
+    def by_line(self) -> dict[tuple[Stack, str], list[Charge]]:
+        """The charges, by the lines that drew their noise and by its distribution."""
+        found = defaultdict(list)
+        for charge in self.shifts.charges:
+            draw = self.first.draws[charge.draw]
+            found[self.first.stacks.frames(draw.stack), draw.name].append(charge)
+        return found
 
     @property
     def overspends(self) -> bool:
@@ -73,12 +91,12 @@ class Coupler:
         self._recordings = dict(list(self._recordings.items())[1 - _RECORDINGS :]) | {given.key: trace}
         return trace
 
-    def adopt(self, view: View) -> None:
-        """Read the code in this way from now on."""
-        self.caller.view = view
+    def adopt(self, policy: Policy) -> None:
+        """Follow noise by this policy from now on."""
+        self.caller.policy = policy
         self._recordings.clear()
 
-    def couple(self, pair: Pair, fresh: bool = False, stretch: float = 1.0) -> Coupling:
+    def couple(self, pair: InputPair, fresh: bool = False, stretch: float = 1.0) -> Coupling:
         """The best coupling found for `pair`, on noise that is `fresh` if need be."""
         best = self.measure(*self._calls(pair, fresh, stretch))
         for improved in self._alternatives(best):
@@ -88,12 +106,14 @@ class Coupler:
                 best = improved
             if best.within_claim:
                 break
-        if best.first.view != self.caller.view:
-            self.adopt(best.first.view)
+        if best.first.policy != self.caller.policy:
+            self.adopt(best.first.policy)
         return best
 
-    def _calls(self, pair: Pair, fresh: bool = False, stretch: float = 1.0) -> tuple[Pair, Trace, Trace]:
-        """A call and its replay, made again for as long as they teach where data come in."""
+    def _calls(
+        self, pair: InputPair, fresh: bool = False, stretch: float = 1.0
+    ) -> tuple[InputPair, Trace, Trace]:
+        """A call and its replay, made again for as long as they show new operands to depend on the data."""
         if not fresh and pair.same_size and pair.second.key in self._recordings:
             pair = pair.swapped()
         while True:
@@ -124,17 +144,17 @@ class Coupler:
             return coupling
         if outputs is None or variables <= len(outputs):
             return coupling
-        plain = replace(first.view, carriers=False)
-        again = self.caller.replay(pair.first, first, view=plain, forced=None)
+        plain = replace(first.policy, carriers=False)
+        again = self.caller.replay(pair.first, first, policy=plain, forced=None)
         other = self.measure(pair, again, self.caller.replay(pair.second, again))
         if not other.probed or other.factor * MARGIN >= coupling.factor:
             return coupling
         self.adopt(plain)
         return other
 
-    def restricted(self, coupling: Coupling, alive: Bits) -> Coupling:
+    def restricted(self, coupling: Coupling, counted: Bits) -> Coupling:
         """The same, if only some of the observations count."""
-        return self._priced(coupling, least_shifts(coupling.first, coupling.second, self._solver, alive))
+        return self._priced(coupling, least_shifts(coupling.first, coupling.second, self._solver, counted))
 
     def charged(
         self, coupling: Coupling, charges: list[Charge], conflict: list[int] | None = None
@@ -143,7 +163,7 @@ class Coupler:
         conflict = coupling.shifts.conflict if conflict is None else conflict
         return self._priced(coupling, replace(coupling.shifts, charges=charges, conflict=conflict))
 
-    def distance(self, pair: Pair) -> float:
+    def distance(self, pair: InputPair) -> float:
         """How far the noisy values move between any two inputs, in all; infinite if data get past them."""
         first, second = self._calls(pair)[1:]
         if differences(first.output, second.output) and not lost_noise(first):
@@ -161,7 +181,7 @@ class Coupler:
         cost = math.inf if shifts.conflict else self.weigh(first, shifts.charges)
         return replace(coupling, shifts=shifts, factor=cost, excess=tuple(excess))
 
-    def measure(self, pair: Pair, first: Trace, second: Trace, probe: bool = True) -> Coupling:
+    def measure(self, pair: InputPair, first: Trace, second: Trace, probe: bool = True) -> Coupling:
         """The coupling of a call and its replay. With `probe`, more calls may account for lost noise."""
         differs, shifts = differences(first.output, second.output), least_shifts(first, second, self._solver)
         probed = bool(differs) and probe and self.prober.explain(pair, first, second, shifts)
@@ -177,19 +197,16 @@ class Coupler:
             if matching := match(first, matched.second):
                 second = self.caller.replay(pair.second, first, matching=matching)
                 yield (matched := self.measure(pair, first, second, probe=False))
-        if (
-            coupling.differs
-            and matched.differs
-            and (forced := tied_values(first, matched.second)) is not None
-        ):
+        forced = tied_values(first, matched.second) if coupling.differs and matched.differs else None
+        if forced is not None:
             mine = self.caller.replay(pair.first, first, forced=forced)
             theirs = self.caller.replay(
                 pair.second, first, forced=forced, matching=matched.second.script.matching
             )
             if not differences(mine.output, theirs.output):
                 yield replace(matched, differs={})
-        for view in _other_views(coupling):
-            again = self.caller.replay(pair.first, first, view=view, forced=None)
+        for policy in _other_policies(coupling):
+            again = self.caller.replay(pair.first, first, policy=policy, forced=None)
             other = self.measure(pair, again, self.caller.replay(pair.second, again), probe=False)
             if not other.shifts.conflict:
                 yield other
@@ -205,20 +222,20 @@ def _may_be_signed(trace: Trace) -> bool:
     return any(draw.law is not EXPONENTIAL for draw in trace.unfollowed)
 
 
-def _other_views(coupling: Coupling) -> Iterator[View]:
-    first, view = coupling.first, coupling.first.view
+def _other_policies(coupling: Coupling) -> Iterator[Policy]:
+    first, policy = coupling.first, coupling.first.policy
     if coupling.differs:
         if first.read_early:
-            yield replace(view, lazy=True)
-        if view.public:
-            yield replace(view, public=frozenset())
+            yield replace(policy, lazy=True)
+        if policy.public:
+            yield replace(policy, public=frozenset())
         return
-    if view.lazy and coupling.shifts.conflict:
-        yield replace(view, lazy=False)
+    if policy.lazy and coupling.shifts.conflict:
+        yield replace(policy, lazy=False)
     # Noise that seems to be shared or rescaled may be no noise, if the real noise is drawn later.
     odd = coupling.shifts.conflict + [
         draw for draw, part, _ in coupling.shifts.charges if isinstance(part, Shifted) and part.ratio != 1
     ]
-    last = first.draws[max(first.followed)].key[0] if first.followed else None
-    if stacks := {first.draws[draw].key[0] for draw in odd} - {last}:
-        yield replace(view, public=view.public | stacks)
+    last = first.draws[max(first.followed)].stack if first.followed else None
+    if stacks := {first.draws[draw].stack for draw in odd} - {last}:
+        yield replace(policy, public=policy.public | stacks)

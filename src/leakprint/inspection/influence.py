@@ -9,7 +9,7 @@ from leakprint.domains import Floats
 from leakprint.inspection.calling import Caller
 from leakprint.inspection.comparing import Differences, Parts, are_labels, differences, without
 from leakprint.inspection.coupling import Coupling
-from leakprint.inspection.laws import GAUSSIAN, UNIFORM
+from leakprint.inspection.laws import GAUSSIAN, UNIFORM, UNIFORM_ENDS
 from leakprint.inspection.pairs import Input
 from leakprint.inspection.probing import moved
 from leakprint.inspection.shifts import moves_of
@@ -28,7 +28,8 @@ def changes_with(
     """How the output changes when `draws` take other values, extreme ones unless they are only `nudged`."""
     forced = np.where(base.uniform, np.nan, base.values)
     redrawn = frozenset(draw.key for draw in draws if draw.law is None and draw.chances is None)
-    for side in (1, -1, 1, -1)[: 4 if redrawn else 2 * bool(draws)]:
+    # A draw that is redrawn may come out as it was, so it gets two more tries.
+    for side in (1, -1) * (2 if redrawn else 1 if draws else 0):
         values: dict[Key, object] = {}
         for draw in draws:
             if draw in nudged:
@@ -37,9 +38,9 @@ def changes_with(
                 possible = np.flatnonzero(draw.chances)
                 pick = possible[np.argmax(side * draw.chances[possible])] if len(possible) else 0
                 values[draw.key] = np.full_like(draw.values, pick)[()]
-            elif draw.law is not None and draw.law.bounded:
-                values[draw.key] = np.full_like(draw.values, 0.5 + side * (0.5 - 1e-7))
-            elif draw.law is not None:  # each by its own amount, or their differences would stay
+            elif draw.is_uniform:
+                values[draw.key] = np.full_like(draw.values, UNIFORM_ENDS[side > 0])
+            elif draw.is_noise:  # each by its own amount, or their differences would stay
                 values |= moved([draw], side * _FAR * np.linspace(1, 2, len(draw.values)))
         trace = caller.replay(given, base, forced=forced, values=values, redrawn=redrawn)
         yield differences(base.output, trace.output)
@@ -81,9 +82,9 @@ class Visibility:
         )
         self._weights = np.abs(self._base.observations["weight"])
 
-    def alive(self) -> Bits:
-        """For each observation, whether it counts."""
-        alive, values = np.ones(len(self._moves), bool), self._base.shows("value")
+    def shown(self) -> Bits:
+        """For each observation, whether the output shows it."""
+        counted, values = np.ones(len(self._moves), bool), self._base.shows("value")
         for channel, rows in self._base.channels.items():
             returned = rows >= (self._base.returned or 0)
             moving = rows[(self._moves[rows] > 0) & ~returned]
@@ -96,10 +97,10 @@ class Visibility:
             else:  # a comparison that does not move still binds a threshold that it shares
                 shown = self._shown_outcomes(moving if self._base.uniform[rows].all() else rows)
             if shown is not None and channel.shown == "rank" and not values[moving].all():
-                alive[np.setdiff1d(self._winners(rows), shown)] = False
+                counted[np.setdiff1d(self._winners(rows), shown)] = False
             elif shown is not None:
-                alive[np.setdiff1d(rows[~returned], shown)] = False
-        return alive
+                counted[np.setdiff1d(rows[~returned], shown)] = False
+        return counted
 
     def shows_exactly(self, row: int) -> bool:
         """Whether the output changes with the last digits of an observation."""
@@ -162,11 +163,8 @@ class Visibility:
                 row: int, context: dict[int, float] = context, nudge: float = nudge, output: Parts = output
             ) -> bool:
                 value = context.get(row, self._base.values[row]) + nudge * self._weights[row]
-                return bool(
-                    differences(
-                        output, self._output({at: v for at, v in context.items() if at != row} | {row: value})
-                    )
-                )
+                others = {at: edit for at, edit in context.items() if at != row}
+                return bool(differences(output, self._output(others | {row: value})))
 
             if shows(sample[0]):
                 if all(map(shows, sample[1:])):

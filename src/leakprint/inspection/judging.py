@@ -15,7 +15,8 @@ from leakprint.inspection.coupling import MARGIN, Coupler, Coupling
 from leakprint.inspection.losses import Coin, Shifted
 from leakprint.inspection.pairs import Input
 from leakprint.inspection.shifts import Charge
-from leakprint.inspection.trace import Draw, Trace
+from leakprint.inspection.trace import Trace
+from leakprint.scoring.outputs import Raised
 
 # A finding must come back on fresh noise within this many tries; an overspend that sampling may explain, on
 # every one of the least to the most, so that a sample rate that would explain it passes once in 100.
@@ -24,6 +25,10 @@ _TRIES, _SAMPLED_TRIES, _SAMPLED_CHANCE = 4, (6, 24), 0.01
 _BYPASS_TRIES, _BYPASS_CHANCE = 8, 1e-3
 # Hidden coins may give the same labels twice, so a difference in labels needs this many more replays.
 _LABEL_REPLAYS = 6
+
+_HIDDEN = "the output shows only a threshold or the best of some noisy values, which may cost less"
+_SAMPLED = "the loss comes and goes with a random sample, whose gain in privacy is not known"
+_REJECTED = "the loss comes and goes with the number of draws, as when noisy values are rejected"
 
 
 @dataclass(frozen=True)
@@ -40,19 +45,19 @@ class Ruling:
     remaining: Coupling | None = None
 
 
-class Unseen(Exception):
+class UnseenRandomness(Exception):
     """A call gave another output on the same input and the same draws."""
 
     def __init__(self, trace: Trace) -> None:
         self.trace = trace
 
 
-class Misled(Exception):
+class CarrierMismatch(Exception):
     """Carriers changed what the mechanism does."""
 
 
 class Judge:
-    """`allowed(stack)` says that the user has vouched for the draws at a stack.
+    """`allowed(stack)` says that the user's `allow` names a stack.
 
     If the inputs are `unordered`, as rows are, the ones that change may as well come last.
     """
@@ -63,18 +68,18 @@ class Judge:
 
     def verify(self, given: Input, trace: Trace, times: int = 1) -> None:
         """Raise unless plain numbers with the same values as the draws give the same output."""
-        plain = replace(trace.view, carriers=False)
+        plain = replace(trace.policy, carriers=False)
         for _ in range(times):
-            again = self._caller.replay(given, trace, view=plain, forced=None)
+            again = self._caller.replay(given, trace, policy=plain, forced=None)
             if differences(trace.output, again.output):
                 third = self._caller.replay(given, again, forced=None)
-                if trace.view.carriers and not differences(again.output, third.output):
-                    raise Misled
-                raise Unseen(trace)
+                if trace.policy.carriers and not differences(again.output, third.output):
+                    raise CarrierMismatch
+                raise UnseenRandomness(trace)
 
     def rule(self, coupling: Coupling) -> Ruling:
         """Judge a coupling that is not within the claim."""
-        last = coupling.pair.changed_last() if self._unordered and _samples(coupling) else coupling.pair
+        last = coupling.pair.changed_last() if self._unordered and _may_subsample(coupling) else coupling.pair
         if last is not coupling.pair:
             coupling = self._coupler.couple(last, fresh=True, stretch=coupling.first.script.stretch)
             if coupling.within_claim:
@@ -93,15 +98,15 @@ class Judge:
     def _bypass(self, coupling: Coupling) -> Ruling:
         first, second = coupling.first, coupling.second
         self.verify(coupling.pair.first, first)
-        if hasattr(second.output.get("output"), "message"):  # a carrier may be what it raised on
+        if isinstance(second.output.get("output"), Raised):  # a carrier may be what it raised on
             self.verify(coupling.pair.second, self._caller.replay(coupling.pair.second, first, forced=None))
         kind = _kind_of_bypass(first, second)
         if first.unseen or second.unseen:
-            return Ruling(coupling, kind, "the call also uses randomness that cannot be replayed", True)
+            return Ruling(coupling, kind, "randomness that cannot be replayed may hide the difference", True)
         left = influence.unprotected(self._caller, coupling)
         labels = are_labels(left, first.output, second.output)
         if not left or (labels and any(draw.law is None for draw in first.unfollowed)):
-            return Ruling(coupling, kind, "draws that were not followed may hide that", True)
+            return Ruling(coupling, kind, "draws that were not followed may hide the difference", True)
         if labels and not first.followed:
             self.verify(coupling.pair.first, first, _LABEL_REPLAYS)
         coupling, repeats = replace(coupling, differs=left), 0
@@ -111,9 +116,8 @@ class Judge:
             repeats += bool(self._again(coupling).differs)
             if repeats and bdtrc(repeats - 1, tries, chance) < _BYPASS_CHANCE:
                 return Ruling(coupling, kind)
-        return Ruling(
-            coupling, kind, f"it came back in {repeats} of {tries} calls with fresh noise", chance < 1e-3
-        )
+        reason = f"the difference came back in only {repeats} of {tries} calls with fresh noise"
+        return Ruling(coupling, kind, reason, chance < _BYPASS_CHANCE)
 
     def _overspend(self, coupling: Coupling) -> Ruling:
         def discounted(reason: str, unresolved: bool = True, remaining: Coupling | None = None) -> Ruling:
@@ -123,10 +127,10 @@ class Judge:
 
         if coupling.second.diverged or _out_of_step(coupling):
             return discounted("the neighbour asks for other draws, which could not be replayed")
-        if not (remaining := self._without(coupling, self._vouched(coupling))).overspends:
+        if not (remaining := self._without(coupling, self._allowed_draws(coupling))).overspends:
             return discounted("it is allowed", False, remaining)
         if not (remaining := self._without(remaining, _doubtful(remaining))).overspends:
-            return discounted("other draws reshape or hide that noise, and they were not followed")
+            return discounted("draws that were not followed reshape or hide the noise")
         self.verify(coupling.pair.first, coupling.first)
         if (cheaper := self._coupler.by_output_alone(remaining)) is not remaining:
             return self.rule(cheaper) if cheaper.overspends else Ruling(cheaper, remaining=cheaper)
@@ -139,16 +143,13 @@ class Judge:
         if reason := self._fails_to_repeat(remaining):
             return discounted(*reason)
         shown = self._shown(remaining)
-        shown = self._without(shown, self._vouched(shown) | _doubtful(shown))
+        shown = self._without(shown, self._allowed_draws(shown) | _doubtful(shown))
         if not shown.overspends:
-            reason_hidden = (
-                "the output shows only thresholds or the best of those values, which may cost less"
-            )
-            return discounted(reason_hidden, False, shown)
+            return discounted(_HIDDEN, False, shown)
         return Ruling(shown, _kind_of_overspend(self._coupler, shown), remaining=shown)
 
-    def _vouched(self, coupling: Coupling) -> set[int]:
-        return {number for number in coupling.drawn if self._allowed(coupling.first.draws[number].key[0])}
+    def _allowed_draws(self, coupling: Coupling) -> set[int]:
+        return {number for number in coupling.drawn if self._allowed(coupling.first.draws[number].stack)}
 
     def _without(self, coupling: Coupling, draws: set[int]) -> Coupling:
         charges = [charge for charge in coupling.shifts.charges if charge.draw not in draws]
@@ -159,8 +160,8 @@ class Judge:
     def _shown(self, coupling: Coupling) -> Coupling:
         if coupling.probed or coupling.excess:  # read off the output, or wrong whatever it shows
             return coupling
-        alive = influence.Visibility(self._caller, coupling, self._claim.is_pure).alive()
-        return coupling if alive.all() else self._coupler.restricted(coupling, alive)
+        counted = influence.Visibility(self._caller, coupling, self._claim.is_pure).shown()
+        return coupling if counted.all() else self._coupler.restricted(coupling, counted)
 
     def _fails_to_repeat(self, coupling: Coupling) -> tuple[str, bool] | None:
         """Why the overspend does not stand on fresh noise, and whether that leaves it open."""
@@ -173,16 +174,16 @@ class Judge:
             not np.allclose(_scales(coupling, first), _scales(coupling, other.first), atol=0)
             for other in others
         ):
-            return "the scale of that noise is itself random, by draws that were not followed", True
+            return "the scale of the noise is itself random, by draws that were not followed", True
         # A loop that ends at a comparison shows where it ended, unless it is one that rejects noisy values.
         read = {channel.stack for channel in first.channels if channel.shown == "value"}
         uneven = any(len(other.first.draws) != len(first.draws) for other in others) and (
-            not coupling.shifts.ordered or any(first.draws[n].key[0] in read for n in coupling.drawn)
+            not coupling.shifts.ordered or bool(read & coupling.stacks)
         )
-        if not uneven and not _samples(coupling):
+        if not uneven and not _may_subsample(coupling):
             # Pure DP must hold for every outcome of the comparisons, however rare.
             stands = (coupling.shifts.ordered and self._claim.is_pure) or any(o.overspends for o in others)
-            return None if stands else ("fresh noise did not repeat it", False)
+            return None if stands else ("fresh noise did not repeat the loss", False)
         # Only a draw that pays in every call is sure not to be protected by a sample.
         rate = 1 / max(coupling.factor, MARGIN)
         tries = int(np.clip(math.log(_SAMPLED_CHANCE) / math.log(max(rate, 1e-9)), *_SAMPLED_TRIES))
@@ -193,45 +194,37 @@ class Judge:
             for each in (coupling, other):
                 spared = {number for number in each.drawn if each.first.draws[number].key not in paying}
                 if not self._without(each, spared).overspends:
-                    if _samples(coupling):
-                        return (
-                            "it comes and goes with a random sample, whose gain in privacy is not known",
-                            True,
-                        )
-                    return (
-                        "it comes and goes with the number of draws, as when noisy values are rejected",
-                        True,
-                    )
+                    return _SAMPLED if _may_subsample(coupling) else _REJECTED, True
         return None
 
 
-def _samples(coupling: Coupling) -> bool:
+def _may_subsample(coupling: Coupling) -> bool:
     """Whether there are draws that may pick rows."""
     first = coupling.first
-    paying = {first.draws[number].key[0] for number in coupling.drawn}
+    paying = coupling.stacks
     # What is drawn after the last noise is post-processing, such as a sample of synthetic rows.
     late = {id(draw) for draw in first.draws[max(first.followed, default=len(first.draws)) :]}
-    picks = (d for d in first.unfollowed if (d.law is None or d.law.bounded) and id(d) not in late)
-    return bool(first.unseen) or any(draw.key[0] not in paying for draw in picks)
+    picks = (d for d in first.unfollowed if not d.is_noise and id(d) not in late)
+    return bool(first.unseen) or any(draw.stack not in paying for draw in picks)
 
 
 def _out_of_step(coupling: Coupling) -> bool:
     """Whether the calls made different numbers of choices at a line that draws again after noise."""
-    mine, theirs = (Counter(draw.key[0] for draw in t.unfollowed) for t in (coupling.first, coupling.second))
+    mine, theirs = (Counter(draw.stack for draw in t.unfollowed) for t in (coupling.first, coupling.second))
     paid = min(coupling.drawn, default=0)
-    paying = {coupling.first.draws[number].key[0] for number in coupling.drawn}
-    uneven = {stack for stack in mine if mine[stack] != theirs[stack]} - paying
-    return any(draw.key[0] in uneven for draw in coupling.first.draws[paid:])
+    uneven = {stack for stack in mine if mine[stack] != theirs[stack]} - coupling.stacks
+    return any(draw.stack in uneven for draw in coupling.first.draws[paid:])
 
 
 def _doubtful(coupling: Coupling) -> set[int]:
     """The charged draws whose cost may be lower than their law suggests."""
     first = coupling.first
-    doubtful = first.draws_in(first.tested) | (first.draws_in(first.lost) & first.followed)
+    doubtful = set(first.reshaped)
     # What is chosen at random may be randomised again, as in permute-and-flip or a median between rows.
     coins = {charge.draw for charge in coupling.shifts.charges if isinstance(charge.part, Coin)}
-    paying = {first.draws[number].key[0] for number in coupling.drawn}
-    others = [draw for draw in first.unfollowed if draw.key[0] not in paying and not _is_spent(draw)]
+    paying = coupling.stacks
+    # Noise on a value that no pair has changed does not count as that.
+    others = [d for d in first.unfollowed if d.stack not in paying and not (d.added and d.is_noise)]
     if others and (coins or coupling.shifts.ordered):
         later = first.draws.index(others[-1])
         shuffled = any(draw.law is None for draw in others)
@@ -240,21 +233,15 @@ def _doubtful(coupling: Coupling) -> set[int]:
     return doubtful
 
 
-def _is_spent(draw: Draw) -> bool:
-    """Whether it is noise on a value that no pair has changed."""
-    return draw.added and draw.law is not None and not draw.law.bounded
-
-
 def _scales(coupling: Coupling, trace: Trace) -> list[float]:
     """The size that the coupling's noise has in `trace`."""
-    stacks = sorted({coupling.first.draws[number].key[0] for number in coupling.drawn})
     weights = np.abs(trace.observations["weight"])
     return [
         max(
             (weights[rows].max(initial=0) for key, rows in trace.channels.items() if key.stack == stack),
             default=0,
         )
-        for stack in stacks
+        for stack in sorted(coupling.stacks)
     ]
 
 
@@ -262,7 +249,7 @@ def _kind_of_bypass(first: Trace, second: Trace) -> Kind:
     if len(first.observations) != len(second.observations):
         outputs = [part for trace in (first, second) for part in trace.output.values()]
         failed = any(
-            hasattr(p, "message") or (isinstance(p, np.ndarray) and np.isnan(p).any()) for p in outputs
+            isinstance(p, Raised) or (isinstance(p, np.ndarray) and np.isnan(p).any()) for p in outputs
         )
         return "bypass" if failed else "count"
     silent = [trace.observations["id"] == 0 for trace in (first, second)]
@@ -279,7 +266,7 @@ def _kind_of_overspend(coupler: Coupler, coupling: Coupling) -> Kind:
         for charge in coupling.shifts.charges
     ]
     fixed = [charge for charge in fixed if isinstance(charge.part, Coin) or charge.part.shift]
-    rescaled = len(fixed) < len(coupling.shifts.charges) or fixed != coupling.shifts.charges
+    rescaled = fixed != coupling.shifts.charges
     return (
         "scale"
         if rescaled and coupler.weigh(coupling.first, fixed) < coupling.factor / MARGIN

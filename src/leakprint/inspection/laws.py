@@ -14,22 +14,16 @@ from leakprint.domains import Floats
 class Law:
     """A distribution, with its lower and its upper tail: each is exact where it is small.
 
-    `steep`: a shift of s costs exactly s under pure DP. `heavy`: a change of scale has a finite cost too.
-    `one_sided`: only an upward shift of s costs s; a downward one has no bound.
+    Under pure DP, with `exponential_tails` a shift of s costs exactly s, and with `heavy_tails` a change of
+    scale has a finite cost too. If it is `one_sided`, a shift up costs s, and a shift down has no bound.
     """
 
     name: str
     below: Callable[[Floats], Floats] = field(repr=False, compare=False)
     above: Callable[[Floats], Floats] = field(repr=False, compare=False)
-    steep: bool = False
-    heavy: bool = False
+    exponential_tails: bool = False
+    heavy_tails: bool = False
     one_sided: bool = False
-    bounded: bool = False
-
-    @property
-    def stretches(self) -> bool:
-        """Whether a multiple of a draw is a possible draw."""
-        return not self.bounded
 
 
 def _symmetric(name: str, below: Callable[[Floats], Floats], **traits: bool) -> Law:
@@ -41,18 +35,20 @@ def _laplace_below(z: Floats) -> Floats:
     return np.where(z < 0, tail, 1 - tail)
 
 
-LAPLACE = _symmetric("Laplace", _laplace_below, steep=True)
-LOGISTIC = _symmetric("logistic", special.expit, steep=True)
+LAPLACE = _symmetric("Laplace", _laplace_below, exponential_tails=True)
+LOGISTIC = _symmetric("logistic", special.expit, exponential_tails=True)
 GAUSSIAN = _symmetric("Gaussian", special.ndtr)
-CAUCHY = _symmetric("Cauchy", lambda z: np.arctan2(1, -z) / np.pi, heavy=True)
+CAUCHY = _symmetric("Cauchy", lambda z: np.arctan2(1, -z) / np.pi, heavy_tails=True)
 GUMBEL = Law("Gumbel", lambda z: np.exp(-np.exp(-z)), lambda z: -np.expm1(-np.exp(-z)), one_sided=True)
 EXPONENTIAL = Law(
     "exponential", lambda z: -np.expm1(-z.clip(0)), lambda z: np.exp(-z.clip(0)), one_sided=True
 )
-UNIFORM = Law("uniform", lambda z: z.clip(0, 1), lambda z: 1 - z.clip(0, 1), bounded=True)
+UNIFORM = Law("uniform", lambda z: z.clip(0, 1), lambda z: 1 - z.clip(0, 1))
+# Uniform draws that fall below, and above, any threshold in use.
+UNIFORM_ENDS = (1e-7, 1 - 1e-7)
 
 
 @cache
 def student(freedom: float) -> Law:
     """Student's t with this many degrees of freedom."""
-    return _symmetric(f"Student's t ({freedom:g})", partial(special.stdtr, freedom), heavy=True)
+    return _symmetric(f"Student's t ({freedom:g})", partial(special.stdtr, freedom), heavy_tails=True)

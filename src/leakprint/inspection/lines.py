@@ -27,18 +27,17 @@ def leaking_line(caller: Caller, coupling: Coupling) -> tuple[Frame, ...]:
     for trace in (coupling.first, coupling.second):
         if getattr(error := trace.output.get("output"), "file", None):
             return (Frame.at(error.file, error.line),)
-    files = {frame.file for draw in coupling.first.draws for frame in caller.stacks.frames(draw.key[0])}
+    files = {frame.file for draw in coupling.first.draws for frame in caller.stacks.frames(draw.stack)}
     first = _steps(caller, coupling.pair.first, coupling.first.script, coupling.first, files)
     second = _steps(caller, coupling.pair.second, coupling.second.script, coupling.first, files)
     draws = [steps[-1][1] if steps else 0 for steps in (first, second)]
-    start = 0
     if draws[0] == draws[1]:
         first, second = ([step for step in steps if step[1] == draws[0]] for steps in (first, second))
     elif min(draws):  # the paths part where one goes on drawing
         first, second = ([step for step in steps if step[1] >= min(draws)] for steps in (first, second))
     for index, (mine, theirs) in enumerate(zip(first, second, strict=False)):
         if mine[0] != theirs[0]:
-            return (Frame.at(*first[max(index - 1, start)][0]),)
+            return (Frame.at(*first[max(index - 1, 0)][0]),)
         if any(theirs[2].get(name, value) != value for name, value in mine[2].items()):
             return (Frame.at(*mine[0]),)
     return (Frame.at(*first[-1][0]),) if first else ()
@@ -72,7 +71,7 @@ def _steps(caller: Caller, given: Input, script: Script, base: Trace, files: set
 
         return enter
 
-    caller.call(given, Script(base.view, base, base.values, script.matching), tracer)
+    caller.call(given, Script(base.policy, base, base.values, script.matching), tracer)
     return steps if len(steps) < _MOST_LINES else []
 
 

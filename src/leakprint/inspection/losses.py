@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 from scipy.special import logsumexp
@@ -17,6 +17,7 @@ from leakprint.inspection.laws import GAUSSIAN, Law
 
 # Noise is cut into cells at these many scales, as far out as 27. Cutting can only lower a loss.
 _EDGES = np.sinh(np.linspace(-4, 4, 201))
+# The points of the lattice on which losses are composed.
 _LATTICE = 2**13
 # Below this, a delta on the lattice is the rounding error of its FFTs.
 _LEAST_DELTA = 1e-11
@@ -50,9 +51,9 @@ class Shifted(NamedTuple):
     @property
     def epsilon(self) -> float:
         """The largest loss."""
-        if self.law.heavy:
+        if self.law.heavy_tails:
             return _largest(*self.chances())
-        if not self.law.steep or self.ratio != 1:
+        if not self.law.exponential_tails or self.ratio != 1:
             return math.inf
         left_out = math.log1p(-self.rate) if self.rate < 1 else -math.inf
         return float(np.logaddexp(left_out, math.log(self.rate) + abs(self.shift)))
@@ -88,6 +89,11 @@ class Coin(NamedTuple):
 Part = Shifted | Ranked | Coin
 
 
+def _is_shift(part: Part) -> TypeGuard[Shifted]:
+    """Whether the noise only moves, and does so in every call."""
+    return isinstance(part, Shifted) and part.ratio == part.rate == 1
+
+
 def _largest(first: Floats, second: Floats) -> float:
     with np.errstate(divide="ignore"):
         return float(np.log(first[first > 0] / second[first > 0]).max(initial=0))
@@ -103,8 +109,7 @@ class PrivacyLoss:
     @classmethod
     def of(cls, parts: Counter[Part]) -> "PrivacyLoss":
         """The composition of `parts`."""
-        plain = [part for part in parts if isinstance(part, Shifted) and part[::2] == (GAUSSIAN, 1)]
-        plain = [part for part in plain if part.rate == 1]
+        plain = [part for part in parts if _is_shift(part) and part.law is GAUSSIAN]
         mu = math.hypot(*(part.shift * math.sqrt(parts[part]) for part in plain))
         return cls(mu, tuple((parts - Counter({part: parts[part] for part in plain})).items()))
 
@@ -146,9 +151,9 @@ class PrivacyLoss:
     @cached_property
     def _lattices(self) -> list[Losses]:
         pairs = self._chances + ([(Shifted(GAUSSIAN, self.mu).chances(), 1)] if self.mu else [])
-        even = all(isinstance(p, Shifted) and p.law.steep and p[2:] == (1, 1) for p, _ in self.parts)
+        symmetric = all(_is_shift(part) and part.law.exponential_tails for part, _ in self.parts)
         backward = [((second, first), count) for (first, second), count in pairs]
-        return [_composed(pairs)] + ([] if even else [_composed(backward)])
+        return [_composed(pairs)] + ([] if symmetric else [_composed(backward)])
 
 
 def _composed(pairs: list[tuple[tuple[Floats, Floats], int]]) -> Losses:
@@ -174,12 +179,17 @@ def _composed(pairs: list[tuple[tuple[Floats, Floats], int]]) -> Losses:
     return total
 
 
+def level_of(claim: Claim) -> float:
+    """What a factor of 1 stands for. It is never 0, so that any loss breaks a claim of 0."""
+    return claim.level or 1e-12
+
+
 @lru_cache(maxsize=256)
 def factor(loss: PrivacyLoss, claim: Claim) -> float:
     """By what factor the claim's parameter must grow to cover `loss`: at most 1 if the claim holds."""
     if not loss.parts and not loss.mu:
         return 0.0
-    level = claim.level or 1e-12  # any loss breaks a claim of 0
+    level = level_of(claim)
     with np.errstate(all="ignore"):
         if isinstance(claim, RenyiClaim):
             orders, allowed = (array[0] for array in claim.log_moments(np.array([level]), 1))
@@ -189,7 +199,7 @@ def factor(loss: PrivacyLoss, claim: Claim) -> float:
             pure = float(loss.epsilon / epsilons.min())  # a small delta would take little off
             return pure if pure < _FACTORS[-1] else math.inf
         factors = _FACTORS
-        for _ in range(4):
+        for _ in range(4):  # each round narrows the range 32-fold, which leaves 5 digits
             epsilons, deltas = claim.constraints(level * factors, 1)
             covered = np.asarray((loss.deltas(epsilons) <= deltas * (1 + 1e-9)).all(axis=1))
             if not covered.any() or covered[0]:

@@ -34,13 +34,10 @@ def by_data(first: Trace, second: Trace) -> dict[Channel, Indices]:
         alike.setdefault((len(theirs[channel]), len(rows)), []).append(channel)
     matching = {}
     for (count, known), channels in alike.items():
-        if (
-            not 0
-            < min(count, known)
-            <= max(count, known)
-            <= (_MOST_REORDERED if count == known else _MOST_MATCHED)
-        ):
+        most = _MOST_REORDERED if count == known else _MOST_MATCHED
+        if not min(count, known) or max(count, known) > most:
             continue
+        # At a tie, observations keep their order.
         costs = 1e-9 * np.abs(np.subtract.outer(np.arange(count), np.arange(known))) / known
         for channel in channels:
             gaps = np.subtract.outer(_data(second, theirs[channel]), _data(first, mine[channel]))

@@ -15,7 +15,7 @@ from leakprint.domains import Floats
 from leakprint.inspection.calling import Caller
 from leakprint.inspection.comparing import numbers
 from leakprint.inspection.laws import GAUSSIAN
-from leakprint.inspection.pairs import Input, Pair
+from leakprint.inspection.pairs import Input, InputPair
 from leakprint.inspection.shifts import Shifts, charges_of
 from leakprint.inspection.solving import Solver, System
 from leakprint.inspection.trace import Draw, Key, Trace
@@ -41,7 +41,7 @@ class _NotLinear(Exception):
 def lost_noise(trace: Trace) -> list[Draw]:
     """The unfollowed draws that may be added to data. Uniform ones are so only where there is no other."""
     draws = [draw for draw in trace.unfollowed if draw.law is not None and len(draw.values)]
-    others = [draw for draw in draws if draw.law is not None and not draw.law.bounded]
+    others = [draw for draw in draws if draw.is_noise]
     return others or (draws if len(draws) == len(trace.draws) and not trace.orders else [])
 
 
@@ -65,7 +65,7 @@ class Prober:
         self._inverses: dict[Any, Inverse | None] = {}
         self.stacks: set[int] = set()  # whose noise it has accounted for
 
-    def explain(self, pair: Pair, first: Trace, second: Trace, shifts: Shifts) -> bool:
+    def explain(self, pair: InputPair, first: Trace, second: Trace, shifts: Shifts) -> bool:
         """Whether lost noise accounts for the outputs' difference. If so, its cost is added to `shifts`."""
         draws = lost_noise(first)
         wanted, got = numbers(first.output, first.output), numbers(second.output, first.output)
@@ -95,7 +95,7 @@ class Prober:
         move = np.where(np.abs(move) > 1e-4 * np.abs(move).max(), move, 0)
         paired = False if len(ids) >= 2 * len(wanted) else None
         shifts.charges += charges_of(first, ids, move, paired)
-        self.stacks |= {draw.key[0] for draw in draws}
+        self.stacks |= {draw.stack for draw in draws}
         return True
 
     def _find(self, given: Input, base: Trace, draws: list[Draw]) -> Inverse:
@@ -111,6 +111,8 @@ class Prober:
         def probe(moves: Floats) -> Floats:
             return (far(_STEP * moves) - origin) / _STEP
 
+        # All ones give each number's `whole` response, distinct `tags` say which draw it came from, and a
+        # random `trial` checks each guess at the map.
         origin, tags = far(np.zeros(count)), 1 + np.arange(count) / count
         trial = np.random.default_rng(0).uniform(0, 1, count)
         response, whole = probe(trial), probe(np.ones(count))
@@ -156,10 +158,8 @@ class Prober:
         def inverse(change: Floats) -> Floats | None:
             if change[~noisy].any():
                 raise _NotLinear  # no lost noise reaches that part of the output
-            target = change[noisy] / sizes[noisy]
-            system = System(
-                matrix, target, target == target, every, ~every, _TOLERANCE * np.abs(target).max()
-            )
+            target, equal = change[noisy] / sizes[noisy], np.ones(noisy.sum(), bool)
+            system = System(matrix, target, equal, every, ~every, _TOLERANCE * np.abs(target).max())
             if (solution := self._solver.least(system, gaussian)) is None:
                 return None
             move = np.zeros(len(used))

@@ -6,13 +6,10 @@ from collections import defaultdict
 import numpy as np
 
 from leakprint.inspection.coupling import Coupler, Coupling
-from leakprint.inspection.laws import GAUSSIAN, LAPLACE
+from leakprint.inspection.laws import GAUSSIAN, LAPLACE, UNIFORM_ENDS
 from leakprint.inspection.losses import Shifted
 from leakprint.inspection.shifts import Charge
 from leakprint.inspection.trace import Trace
-
-# Uniform draws that fall below, and above, any threshold in use.
-_ENDS = (1e-7, 1 - 1e-7)
 
 
 def always_sampled(coupler: Coupler, coupling: Coupling) -> tuple[Coupling, dict[int, float]] | None:
@@ -24,13 +21,13 @@ def always_sampled(coupler: Coupler, coupling: Coupling) -> tuple[Coupling, dict
     coins = {
         number: draw
         for number, draw in enumerate(first.draws)
-        if draw.law is not None and draw.law.bounded and (other := coupling.second.by_key.get(draw.key))
+        if draw.is_uniform and (other := coupling.second.by_key.get(draw.key))
         if other.law is not None and len(other.values) == len(draw.values) - 1
     }
     cuts = {number: _threshold(first, draw.ids.stop - 1) for number, draw in coins.items()}
     if not coins or pair.first.size != pair.second.size + 1 or None in cuts.values():
         return None
-    for end in _ENDS:
+    for end in UNIFORM_ENDS:
         values = {
             draw.key: np.append(draw.values[:-1], draw.values.dtype.type(end)) for draw in coins.values()
         }
@@ -38,7 +35,7 @@ def always_sampled(coupler: Coupler, coupling: Coupling) -> tuple[Coupling, dict
         found = coupler.measure(pair, base, coupler.caller.replay(pair.second, base))
         if found.differs or len(base.draws) != len(first.draws):
             return None
-        if found.shifts.charges or end == _ENDS[-1]:
+        if found.shifts.charges or end == UNIFORM_ENDS[-1]:
             return found, {n: cut if end < 0.5 else 1 - cut for n, cut in cuts.items() if cut is not None}
     return None
 

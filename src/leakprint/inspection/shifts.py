@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from leakprint.domains import Floats
-from leakprint.inspection.laws import GAUSSIAN, LAPLACE, Law
+from leakprint.inspection.laws import GAUSSIAN, LAPLACE
 from leakprint.inspection.losses import Coin, Part, Ranked, Shifted
 from leakprint.inspection.solving import LARGEST, Solver, System
 from leakprint.inspection.trace import NONE, Key, Trace
@@ -101,15 +101,17 @@ class Moves(NamedTuple):
         return np.abs(self.shifts) + np.abs(np.log(self.ratios))
 
 
-def moves_of(first: Trace, second: Trace, alive: Bits | None = None) -> Moves:
-    """How the observations of `first` changed in its replay. Only those that are `alive` count."""
+def moves_of(first: Trace, second: Trace, counted: Bits | None = None) -> Moves:
+    """How the observations of `first` changed in its replay. Given `counted`, the others did not."""
     mine, theirs = first.observations, np.zeros_like(first.observations)
     theirs[second.matched[second.matched != NONE]] = second.observations[second.matched != NONE]
     with np.errstate(all="ignore"):
         gaps = (theirs["value"] - theirs["noise"]) - (mine["value"] - mine["noise"])
         sizes = np.max([np.abs(rows[name]) for rows in (mine, theirs) for name in ("value", "noise")], axis=0)
         errors = _ULPS * mine["rounding"] * sizes
-        used = (mine["id"] > 0) & (theirs["id"] > 0) & np.isfinite(gaps) & (True if alive is None else alive)
+        used = (
+            (mine["id"] > 0) & (theirs["id"] > 0) & np.isfinite(gaps) & (True if counted is None else counted)
+        )
         gaps = np.where(used, np.sign(gaps) * (np.abs(gaps) - errors).clip(0), 0)
         ratios = np.where(used, np.abs(theirs["weight"] / mine["weight"]), 1)
         ratios[np.abs(ratios - 1) < _SAME_SCALE] = 1
@@ -118,9 +120,9 @@ def moves_of(first: Trace, second: Trace, alive: Bits | None = None) -> Moves:
     return Moves(theirs, used, moves, ratios, tolerance)
 
 
-def least_shifts(first: Trace, second: Trace, solver: Solver, alive: Bits | None = None) -> Shifts:
-    """The cost of making `second`, a replay, see those observations of `first` that are `alive`."""
-    theirs, used, moves, ratios, tolerance = found = moves_of(first, second, alive)
+def least_shifts(first: Trace, second: Trace, solver: Solver, counted: Bits | None = None) -> Shifts:
+    """The cost of making `second`, a replay, see those observations of `first` that are `counted`."""
+    theirs, used, moves, ratios, tolerance = found = moves_of(first, second, counted)
     shifts = Shifts(found.sizes, _choices(first, second))
     if not shifts.moves.any():
         return shifts
@@ -156,6 +158,7 @@ def _solve(
     """Most noise is added once and read as it is. Only the rest goes to the solver."""
     ids, owners = trace.observations["id"], trace.owners
     compared = np.concatenate(orders)
+    # The variables that are part of a sum or of a comparison, and so cannot be moved alone.
     tangled = trace.below(
         np.concatenate([ids[compared[compared != NONE]], ids[values & (owners[ids] == NONE)]])
     )
@@ -192,7 +195,7 @@ def _solve(
         system = System(
             matrix[at][:, among], target[at], equal[at], drawn[among], one_sided[among], tolerance
         )
-        solution, legal = _worse_way(solver, system, not is_other)
+        solution, legal = _worse_direction(solver, system, not is_other)
         shifts.ordered |= is_ordered
         if solution is None:
             shifts.conflict += np.unique(owners[variables[among & drawn & moved[of_variable]]]).tolist()
@@ -224,7 +227,7 @@ def _constraints(
     return sparse.vstack(blocks, "csr")[:, variables], target, equal
 
 
-def _worse_way(solver: Solver, system: System, gaussian: bool) -> tuple[Floats | None, bool]:
+def _worse_direction(solver: Solver, system: System, gaussian: bool) -> tuple[Floats | None, bool]:
     """The dearer of the moves from either input to the other, and whether one-sided noise only rose."""
     signs = (1,) if system.equal.all() and not system.one_sided.any() else (1, -1)
     found = [solver.least(system._replace(target=sign * system.target), gaussian) for sign in signs]
@@ -233,7 +236,9 @@ def _worse_way(solver: Solver, system: System, gaussian: bool) -> tuple[Floats |
         return max(solutions, key=lambda x: float(np.abs(x[system.drawn]).sum())), True
     if not system.one_sided.any():
         return None, False
-    return _worse_way(solver, system._replace(one_sided=np.zeros_like(system.drawn)), gaussian)[0], False
+    return _worse_direction(solver, system._replace(one_sided=np.zeros_like(system.drawn)), gaussian)[
+        0
+    ], False
 
 
 def _rescale(trace: Trace, shifts: Shifts, ratios: Floats) -> None:
@@ -245,8 +250,7 @@ def _rescale(trace: Trace, shifts: Shifts, ratios: Floats) -> None:
     rows = np.append(np.setdiff1d(single, summed), summed[np.argsort(np.abs(np.log(ratios[summed])))[-1:]])
     found = Counter(zip(trace.observations["draw"][rows].tolist(), ratios[rows].tolist(), strict=True))
     for (draw, ratio), count in found.items():
-        law: Law = trace.law_of(draw)
-        part = Shifted(law, 0.0, min(max(ratio, 1 / LARGEST), LARGEST))
+        part = Shifted(trace.law_of(draw), 0.0, min(max(ratio, 1 / LARGEST), LARGEST))
         own = [charge for charge in shifts.charges if charge.draw == draw]
         if len(trace.draws[draw].values) == 1 and own and isinstance(own[0].part, Shifted):
             shifts.charges.remove(own[0])  # one number both moves and widens
@@ -264,8 +268,7 @@ def _coins(trace: Trace, theirs: Any, rows: Indices) -> Iterable[Charge]:
     order, found = np.argsort(ids, kind="stable"), Counter[tuple[int, Part]]()
     for variable in np.unique(ids[np.abs(cuts[0] - cuts[1]) > 1e-14]).tolist():
         own = order[slice(*ids[order].searchsorted([variable, variable + 1]))]
-        chances = (np.diff(np.sort(cut[own]), prepend=0, append=1).round(14) for cut in cuts)
-        first, second = chances
+        first, second = (np.diff(np.sort(cut[own]), prepend=0, append=1).round(14) for cut in cuts)
         # A chance that is lost in the rounding of 1 - u says nothing.
         known = np.maximum(first, second) > 1e-9
         found[int(trace.owners[variable]), Coin(tuple(first[known]), tuple(second[known]))] += 1
@@ -277,14 +280,11 @@ def _choices(first: Trace, second: Trace) -> list[Charge]:
     charges = []
     for number, draw in enumerate(first.draws):
         other = second.by_key.get(draw.key)
-        if (
-            draw.chances is None
-            or other is None
-            or other.chances is None
-            or other.arguments != draw.arguments
-        ):
+        if draw.chances is None or other is None or other.chances is None:
             continue
-        if not np.allclose(draw.chances, other.chances, rtol=1e-12, atol=0):
+        if other.arguments == draw.arguments and not np.allclose(
+            draw.chances, other.chances, rtol=1e-12, atol=0
+        ):
             known = np.maximum(draw.chances, other.chances) > 1e-200  # others may have underflowed
             coin = Coin(tuple(draw.chances[known]), tuple(other.chances[known]))
             charges.append(Charge(number, coin, int(np.size(draw.values))))

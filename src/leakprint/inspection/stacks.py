@@ -3,13 +3,17 @@
 import itertools
 import os
 import sys
+from functools import cache
 from types import CodeType, FrameType
 
 from leakprint.findings import Frame
 
+# Lines of the mechanism's code, innermost first.
+Stack = tuple[Frame, ...]
+
 _OWN = os.path.dirname(__file__) + os.sep
 # A draw is reported at the line that asked these packages for it.
-_SAMPLERS = ("numpy", "scipy", "random", "torch", "jax", "contextlib")
+_SAMPLERS = ("numpy", "scipy", "random", "secrets", "torch", "jax", "contextlib")
 _SKIPPED = -1
 
 
@@ -20,9 +24,10 @@ class Stacks:
         self._instructions: dict[tuple[int, int], int] = {}
         self._codes: list[CodeType] = []  # kept alive, so that no id is used twice
         self._positions: dict[tuple[object, ...], int] = {}
-        self._frames: list[Frame | None] = []
+        self._lines: list[Frame | None] = []
         self._numbers: dict[tuple[int, ...], int] = {}
         self._stacks: list[tuple[int, ...]] = []
+        self.frames = cache(self._frames)
 
     def here(self, root: FrameType | None) -> int:
         """The number of the current stack, down to the frame `root`."""
@@ -41,9 +46,9 @@ class Stacks:
             self._stacks.append(stack)
         return number
 
-    def frames(self, number: int) -> tuple[Frame, ...]:
+    def _frames(self, number: int) -> Stack:
         """The lines of a stack, innermost first. One that recursion repeats is given once."""
-        frames = filter(None, (self._frames[at] for at in self._stacks[number]))
+        frames = filter(None, (self._lines[at] for at in self._stacks[number]))
         return tuple({(frame.file, frame.line): frame for frame in frames}.values())
 
     def _position(self, frame: FrameType) -> int:
@@ -53,9 +58,9 @@ class Stacks:
             return _SKIPPED
         # The interpreter moves a call to another instruction once it is hot, but its columns stay.
         columns = next(itertools.islice(code.co_positions(), frame.f_lasti // 2, None))
-        position = self._positions.setdefault((code.co_filename, code.co_name, columns), len(self._frames))
-        if position == len(self._frames):
-            self._frames.append(None if is_sampler(frame) else Frame.of(frame))
+        position = self._positions.setdefault((code.co_filename, code.co_name, columns), len(self._lines))
+        if position == len(self._lines):
+            self._lines.append(None if is_sampler(frame) else Frame.of(frame))
         return position
 
 

@@ -4,6 +4,7 @@ Each element holds one variable. Where an operation adds several, their sum beco
 trace, so the work is in proportion to the operation's own, and no Jacobian is ever written out.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ MOST_COEFFICIENTS = 2**17
 
 def fresh(first: int, weight: Any, noise: Any) -> Terms:
     """New variables, numbered from `first`."""
+    if type(weight) is type(noise) is float and weight and math.isfinite(weight):  # quick, for loops
+        return np.array((first, weight, noise), TERM)
     terms = np.empty(np.shape(noise), TERM)
     terms["id"] = np.arange(first, first + terms.size).reshape(terms.shape)
     terms["weight"], terms["noise"] = weight, noise

@@ -9,7 +9,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 from types import FrameType
 from typing import Any, Literal, NamedTuple
@@ -20,7 +20,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order
 
 from leakprint.domains import Floats
-from leakprint.inspection.laws import Law
+from leakprint.inspection.laws import UNIFORM, Law
 from leakprint.inspection.stacks import Stacks
 from leakprint.referee.layout import Bits, Indices
 
@@ -50,7 +50,10 @@ class Channel(NamedTuple):
 
 
 class Operation(NamedTuple):
-    """Where noise meets a plain operand. Compiled code, such as a sampler's, does several at one stack."""
+    """A place where noise meets a plain operand.
+
+    One stack can hold several: a sampler scales its noise and adds its location at the stack that calls it.
+    """
 
     stack: int
     adding: bool
@@ -77,6 +80,21 @@ class Draw:
     copy_of: "Draw | None" = None  # an earlier draw that gave the very same numbers
 
     @property
+    def stack(self) -> int:
+        """The number of the call stack that made it."""
+        return self.key[0]
+
+    @property
+    def is_uniform(self) -> bool:
+        """Whether it is uniform on an interval, as the draw behind a coin is."""
+        return self.law is UNIFORM
+
+    @property
+    def is_noise(self) -> bool:
+        """Whether it has any other law, and so can protect a value that it is added to."""
+        return self.law not in (None, UNIFORM)
+
+    @property
     def distinctive(self) -> bool:
         """Whether only the same seed would give its numbers again."""
         if self.law is None or self.repeats or self.values.dtype.kind != "f":
@@ -90,8 +108,8 @@ class Draw:
 
 
 @dataclass(frozen=True)
-class View:
-    """A reading of the mechanism's code. Every view gives a valid alignment, so the best one counts.
+class Policy:
+    """How noise is followed. Every policy gives a valid alignment, so the one that costs least counts.
 
     A noisy value that meets more data is read first, unless `lazy`. The draws at the `public` stacks are not
     noise, but such things as a random start. Without `carriers` draws are replayed and not followed.
@@ -111,7 +129,7 @@ class Script:
     correspond, where that is not their order.
     """
 
-    view: View
+    policy: Policy
     base: "Trace | None" = None
     forced: Floats | None = None
     matching: Mapping[Channel, Indices] = field(default_factory=dict)
@@ -131,7 +149,7 @@ class Trace:
     """One call. `varying` holds the operations of which an operand is known to depend on the data."""
 
     def __init__(self, script: Script, stacks: Stacks, varying: set[Operation]) -> None:
-        self.script, self.view, self._stacks, self._varying = script, script.view, stacks, varying
+        self.script, self.policy, self.stacks, self._varying = script, script.policy, stacks, varying
         self.root: FrameType | None = None  # the frame that calls the mechanism, while it does
         self.returned: int | None = None  # how many observations were made before it returned
         self.output: Any = None
@@ -141,23 +159,23 @@ class Trace:
         self.sums: list[tuple[Indices, Indices, Floats]] = []  # the sum, a part of it, and its coefficient
         self.orders: list[tuple[Indices, Indices]] = []  # the greater and the lesser observation; NONE is 0
         self.lost: list[Indices] = []  # variables that were read before they met any data
-        self.tested: list[Indices] = []  # variables that were compared with a constant before they did
+        self.tested: list[Indices] = []  # variables that were compared before they met any data
         self.unranked: dict[int, Indices] = {}  # observations that were sorted, to an end that is not known
         self.steps: list[tuple[Indices, Floats]] = []  # variables that take only whole steps, and their size
         self.scratch: dict[str, Any] = {}  # what a source keeps during the call
         self.operands: dict[Operation, list[int]] = defaultdict(list)
         self.unseen: dict[str, int] = {}  # sources of randomness that cannot be replayed, and their stacks
         self.diverged: list[Draw] = []  # draws that the base could not supply
-        self.read_early = False  # whether a lazy view would have gone otherwise
+        self.read_early = False  # whether a lazy policy would have gone otherwise
         self._counts: dict[int, int] = defaultdict(int)
-        self._starts: dict[bytes, Draw] = {}
+        self._by_first_value: dict[bytes, Draw] = {}
         self._observed: list[tuple[Channel, NDArray[np.void], Indices]] = []
         self._positions: dict[Channel, int] = defaultdict(int)
         self._total = 0
 
     def here(self) -> int:
         """The number of the mechanism's current stack."""
-        return self._stacks.here(self.root)
+        return self.stacks.here(self.root)
 
     def begin(self, name: str, **facts: Any) -> tuple[Draw, Draw | None]:
         """Start a draw. Returns it, with the draw that it is to repeat."""
@@ -176,14 +194,14 @@ class Trace:
         draw, earlier = self.begin(name, law=law, **facts)
         if earlier is None or earlier.values is None:
             values = np.ravel(fresh())
-            if law.stretches and self.script.stretch != 1:
+            if draw.is_noise and self.script.stretch != 1:
                 values = (values * self.script.stretch).astype(values.dtype)
         else:
             values = self.script.values.get((earlier.copy_of or earlier).key, earlier.values)
             values = np.append(values, np.ravel(fresh())[len(values) :]) if count > len(values) else values
         draw.values = values[:count]
-        if draw.distinctive and not law.bounded:
-            twin = self._starts.setdefault(values[:2].tobytes()[:8], draw)
+        if draw.distinctive and draw.is_noise:
+            twin = self._by_first_value.setdefault(values[:2].tobytes()[:8], draw)
             if twin is not draw and np.array_equal(twin.values[:count], draw.values):
                 draw.copy_of = twin
         draw.first = draw.copy_of.first if draw.copy_of else self.allot(count)
@@ -205,13 +223,13 @@ class Trace:
     def observe(self, shown: Shown, draw: int, value: Any, terms: Terms) -> tuple[Any, Indices]:
         """Note that `value` is read. Returns the value to use in its place, and the observations' numbers."""
         source, count = self.draws[draw], terms.size
-        coins = source.law is not None and source.law.bounded and isinstance(value, np.ndarray)
-        channel = Channel(source.key[0], shown, source.key[1] if coins else NONE)
+        coins = source.is_uniform and isinstance(value, np.ndarray)
+        channel = Channel(source.stack, shown, source.key[1] if coins else NONE)
         rows, array = np.empty(count, OBSERVATION), np.asarray(value)
         flat = terms.reshape(-1)
         rows["id"], rows["weight"], rows["noise"] = flat["id"], flat["weight"], flat["noise"]
         rows["value"], rows["draw"] = array.reshape(-1), draw
-        rows["rounding"] = np.finfo(array.dtype if array.dtype.kind == "f" else float).eps
+        rows["rounding"] = _rounding(array.dtype)
         start, base, matched = self._positions[channel], self.script.base, np.full(count, NONE)
         if base is not None:
             sources = self.script.matching.get(channel, base.channels.get(channel, matched[:0]))
@@ -282,7 +300,7 @@ class Trace:
     @cached_property
     def uniform(self) -> Bits:
         """Which observations are of uniform draws."""
-        uniform = np.array([draw.law is not None and draw.law.bounded for draw in self.draws], bool)
+        uniform = np.array([draw.is_uniform for draw in self.draws], bool)
         return uniform[self.observations["draw"]]
 
     @cached_property
@@ -328,6 +346,11 @@ class Trace:
         return self.draws_in([self.observations["id"][~self.uniform]])
 
     @cached_property
+    def reshaped(self) -> set[int]:
+        """The draws of noise that were read before they met data, as by a cap, which may change their law."""
+        return self.draws_in(self.tested) | (self.draws_in(self.lost) & self.followed)
+
+    @cached_property
     def unfollowed(self) -> list[Draw]:
         """The other draws. They are replayed, but other values of theirs might hide a difference."""
         escaped = self.draws_in(self.lost)
@@ -336,6 +359,11 @@ class Trace:
             for number, draw in enumerate(self.draws)
             if (number in escaped or number not in self.followed) and not draw.copy_of
         ]
+
+
+@cache
+def _rounding(dtype: np.dtype[Any]) -> float:
+    return float(np.finfo(dtype if dtype.kind == "f" else float).eps)
 
 
 def digest(value: Any) -> int:

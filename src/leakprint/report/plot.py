@@ -13,9 +13,11 @@ from leakprint.text import printable
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 _INK, _GREY, _GRID = "#222222", "#666666", "#e4e4e4"
-_LEFT, _MARGIN, _LINE = 72, 24, 18
-_CHARACTER = 7.2
+# In the drawing's units: the room on the left and on the right, a line of text, and a character's width.
+_LEFT, _MARGIN, _LINE, _CHARACTER = 72, 24, 18, 7.2
+# A longer series is drawn with no markers.
 _MOST_MARKERS = 40
+# Larger values are not shown, since their differences would overflow.
 _LARGEST = 1e300
 
 

@@ -15,6 +15,7 @@ Tone = Literal["refuted", "passed", "unsure"]
 # Text is wrapped to this width unless it goes to a terminal, and never to less than the least.
 WIDTH, LEAST_WIDTH = 100, 40
 _COLOURS = {"refuted": "red", "passed": "green", "unsure": "yellow"}
+# The width of the column of labels.
 _LABEL = 10
 
 

@@ -8,7 +8,7 @@ from leakprint.claims import Claim
 from leakprint.domains import Box
 from leakprint.referee.layout import Layout, Space
 from leakprint.referee.rows import RowSpace
-from leakprint.strategies.base import Attack, Plan
+from leakprint.strategies.base import Attack, Plan, fixed
 from leakprint.tasks.base import Task
 
 
@@ -33,18 +33,13 @@ class Batches(Task):
         return "one example is added to a step's batch, or removed"
 
     def portfolio(self, claim: Claim) -> list[Attack]:
-        return [_Membership()]
+        everyone = list(range(self.crowd + self.canaries))
+        layout = Layout.between([*everyone[: self.crowd], *[None] * self.canaries], everyone)
+
+        def gradient(scores: np.ndarray) -> np.ndarray:  # reports show a decoder's name
+            return scores
+
+        return [fixed("canaries", lambda rng: Plan(layout, [gradient]))]
 
     def __str__(self) -> str:
         return f"one step of training, with {self.words}"
-
-
-class _Membership(Attack):
-    name = "canaries"
-
-    def plant(self, task: Batches, rng: np.random.Generator) -> Plan:
-        def gradient(scores: np.ndarray) -> np.ndarray:
-            return scores
-
-        everyone = list(range(task.crowd + task.canaries))
-        return Plan(Layout.between([*everyone[: task.crowd], *[None] * task.canaries], everyone), [gradient])

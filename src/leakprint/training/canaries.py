@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 
 from leakprint.errors import AuditError
+from leakprint.text import counted
 from leakprint.training.step import Step, Vector, map_tensors
 
 # The most candidates, and the most numbers in all their gradients (512 MB). A few are tried at any size.
 _CANDIDATES, _NUMBERS, _FEWEST = 1024, 2**27, 8
+# The most canaries in a batch.
 _MOST_SLOTS = 256
 # Inputs this many times their usual size reach any usual clip. At the second they swamp a whole batch.
 _LARGE, _HUGE = 30.0, 1000.0
@@ -51,7 +53,7 @@ class Candidates:
 
     def __init__(self, step: Step, real: list[Any], rng: np.random.Generator) -> None:
         self._step, self._real, self._rng = step, real, rng
-        self._start = step.quietly(real[:1])
+        self._start = step.without_noise(real[:1])
         count = max(_FEWEST, min(_CANDIDATES, _NUMBERS // len(self._start)))
         self.examples: list[Any] = []
         gradients = np.empty((count, len(self._start)), np.float32)
@@ -66,6 +68,7 @@ class Candidates:
 
     def _candidate(self, turn: int) -> Any:
         example, rng = self._real[self._rng.integers(len(self._real))], self._rng
+        # Of each 8, one is real, one is real and large, two are random, and four are ever sparser.
         kind = turn % 8
         if kind < 2:
             return _scaled(example, _LARGE if kind else 1.0)
@@ -80,9 +83,9 @@ class Candidates:
         return _with_inputs(example, made_up)
 
     def _try(self, examples: list[Any]) -> Vector | None:
-        """The quiet release, unless the model cannot take these examples: it may have a domain of its own."""
+        """The release with no noise, unless the model cannot take these examples."""
         try:
-            release = self._step.quietly(examples)
+            release = self._step.without_noise(examples)
         except Exception:
             return None
         return release if np.isfinite(release).all() else None
@@ -95,8 +98,7 @@ class Candidates:
         shifts = whiten(self.gradients)
         gram = (shifts @ shifts.T).astype(float)
         order = _most_orthogonal(gram, min(_MOST_SLOTS, len(gram)))
-
-        best = math.sqrt(gram.diagonal().max())
+        best = math.sqrt(gram.diagonal().max())  # the mu of the strongest canary alone
 
         def outlook(count: int) -> tuple[float, float, int, int]:
             """The bound to expect, up to the goal; minus the cost; the canaries; and the steps."""
@@ -106,9 +108,8 @@ class Candidates:
             bound = min(seen - _SHORTFALL / math.sqrt(calls * count), _GOAL * best)
             return bound, -calls * (_STEP_COST + count), count, calls
 
-        *_, count, calls = max(
-            map(outlook, {round(each) for each in np.geomspace(1, len(order), 24).tolist()})
-        )
+        counts = {round(each) for each in np.geomspace(1, len(order), 24).tolist()}
+        *_, count, calls = max(map(outlook, counts))
         chosen = order[:count]
         weights = _decoder(gram[np.ix_(chosen, chosen)])[0].astype(np.float32) @ shifts[chosen]
         centre = self._start + self.gradients[chosen].sum(axis=0) / 2
@@ -130,12 +131,12 @@ class Candidates:
         adds_up = error <= _TOLERANCE * np.linalg.norm(expected)
         if adds_up and np.linalg.norm(shift) <= (1 + _TOLERANCE) * lengths.max():
             return None
-        words = f"one canary among {len(crowd)} example{'s' * (len(crowd) > 1)}"
+        words = f"one canary among {counted(len(crowd), 'example')}"
         weights = shift[None] / max(float(np.linalg.norm(shift)), 1e-30)
         return Design(words, crowd, [canary], (without + with_it) / 2, weights, max_calls)
 
     def _pairs(self, strongest: list[Any]) -> Iterator[tuple[list[Any], Any, Vector, Vector]]:
-        """Crowds and canaries, with the quiet release without the canary and with it."""
+        """Crowds and canaries, with the noiseless releases without the canary and with it."""
         first, large = self._real[0], strongest[0]
         for crowd in ([first], self._real[:_CROWD], [first] * _CROWD, [large], [large] * _CROWD):
             if (without := self._try(crowd)) is None:

@@ -33,8 +33,8 @@ class Repeat:
     across_steps: bool
 
 
-class Noise:
-    """`scale` has each coordinate's deviation, pooled by tensor, and `mean` the mean release."""
+class NoiseSample:
+    """The noise of many steps. `scale` has each weight's deviation, pooled by tensor; `mean` its mean."""
 
     def __init__(self, step: Step, examples: Sequence[Any], rng: np.random.Generator) -> None:
         sizes, first = np.array(step.sizes), step(examples)
@@ -66,8 +66,9 @@ class Noise:
     def _across_steps(self) -> Repeat | None:
         units = self._rows / np.maximum(np.linalg.norm(self._rows, axis=1, keepdims=True), 1e-30)
         noisy = max(int(np.count_nonzero(self._squares[self._watched])), 1)
-        likeness = np.abs(np.triu(units @ units.T, 1)).max()
-        if likeness < min(_DEVIATIONS / np.sqrt(noisy) + 2 / STEPS, _EXACTLY):
+        # Taking off the mean leaves any two steps a correlation of about 1 / STEPS.
+        correlation = np.abs(np.triu(units @ units.T, 1)).max()
+        if correlation < min(_DEVIATIONS / np.sqrt(noisy) + 2 / STEPS, _EXACTLY):
             return None
         _, sizes, directions = np.linalg.svd(self._rows, full_matrices=False)
         # Half of the directions are left for a canary to show in.

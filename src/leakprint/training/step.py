@@ -78,7 +78,7 @@ class Step:
 
         return torch.cat([part.reshape(-1).float().cpu() for part in self._parts(examples)]).numpy()
 
-    def quietly(self, examples: Sequence[Any]) -> Vector:
+    def without_noise(self, examples: Sequence[Any]) -> Vector:
         """The release with its noise off, or else the same each time. It is never bet on."""
         multiplier, self.optimizer.noise_multiplier = self.optimizer.noise_multiplier, 0.0
         try:

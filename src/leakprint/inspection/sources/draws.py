@@ -1,19 +1,21 @@
 """The kinds of draw, whichever library makes them: noise, a choice, a permutation, and anything else."""
 
 import copy
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from leakprint.domains import Floats
-from leakprint.inspection import functions, terms  # noqa: F401 (importing the first registers its rules)
+from leakprint.inspection import functions, terms, ufuncs  # noqa: F401 (two of them register their rules)
 from leakprint.inspection.carrier import live, new, read
 from leakprint.inspection.laws import Law
 from leakprint.inspection.trace import NO_NOISE, Trace, digest
 from leakprint.referee.layout import Indices
 
 Shape = tuple[int, ...]
+SCALARS = frozenset({float, int, np.float64, np.int64})
 
 
 def shape_of(size: Any, *parameters: Any) -> Shape:
@@ -36,16 +38,20 @@ def noise(
 ) -> Any:
     """`loc + scale * z`, where `fresh()` draws z. It is a Python number if `shape` is None."""
     scale = read(scale)
-    draw = trace.sample(name or law.name, law, int(np.prod(shape or ())), fresh, **facts)
+    draw = trace.sample(name or law.name, law, math.prod(shape or ()), fresh, **facts)
     values = draw.values.item() if shape is None else draw.values.reshape(shape)
-    weight = np.multiply(scale, draw.unit)
-    draw.scale = float(np.abs(weight).max(initial=0))
+    weight = scale * draw.unit
+    draw.scale = float(abs(weight) if type(weight) in SCALARS else np.abs(weight).max(initial=0))
     if draw.values.dtype.kind == "i":
         steps = np.broadcast_to(1 / draw.unit, shape or ()).ravel()
         trace.steps.append((np.arange(draw.first, draw.first + len(steps)), steps))
     values = values * scale
-    if follow and trace.view.carriers and draw.key[0] not in trace.view.public:
-        values = new(trace, values, terms.fresh(draw.first, weight, values), len(trace.draws) - 1, False)
+    if follow and trace.policy.carriers and draw.stack not in trace.policy.public:
+        held, number = terms.fresh(draw.first, weight, values), len(trace.draws) - 1
+        if type(loc) in SCALARS:  # the same as below, and far quicker in a loop over numbers
+            draw.added = bool(loc)
+            return new(trace, values + loc, held, number, trace.varies([loc], adding=True))
+        values = new(trace, values, held, number, False)
     return values + (loc if live(loc) or np.isscalar(loc) else np.asarray(loc))
 
 
@@ -55,6 +61,7 @@ def release(trace: Trace, law: Law, value: Any, scale: float, result: Callable[[
     if not np.isfinite(value) or not np.isfinite(made):
         return made
     scale = float(scale) or NO_NOISE
+    # A result with few digits, or with no noise in it, can come twice by chance.
     name, facts["repeats"] = facts.pop("name", law.name), float(made * 2**20).is_integer() or not made - value
     # Noise that the library clamped or rounded cannot be stretched.
     draw = trace.sample(name, law, 1, lambda: float(made - value) / trace.script.stretch, unit=scale, **facts)

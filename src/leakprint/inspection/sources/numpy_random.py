@@ -24,6 +24,8 @@ def _shape(size: Any, *parameters: Any) -> draws.Shape | None:
 def _located(
     law: Law, trace: Trace, draw: Any, rng: Any, loc: Any = 0.0, scale: Any = 1.0, size: Any = None
 ) -> Any:
+    if size is None and {type(loc), type(scale)} <= draws.SCALARS and scale >= 0:  # quick, for loops
+        return draws.noise(trace, law, None, partial(draw, rng), float(loc), float(scale))
     scale = np.asarray(read(scale), float)
     if (scale < 0).any() or (size is not None and np.ndim(value_of(loc)) + scale.ndim):
         draw(rng, value_of(loc), scale, size)  # it raises as numpy would
