@@ -122,7 +122,9 @@ class Signs:
         if table is None or table.ndim != 3 or table.shape[1] == table.shape[2] or self.z < 3 * SIGNIFICANT:
             return None
         moved = sum(map(self.shows, table.transpose(1, 2, 0)))  # rows change places in pairs at least
-        return moved > 1 and not self.shows(np.sort(table, 1).T) and "the order of the output's rows"
+        # Sorting blurs any leak, so what is left of it must be faint, and so must that in the rows' sum.
+        unordered = np.concatenate([np.sort(table, 1), table.sum(axis=1, keepdims=True)], axis=1).T
+        return moved > 1 and not self.shows(unordered, _SHOWS / 2) and "the order of the output's rows"
 
     def holds_row(self) -> Sign:
         """Rows of the input turn up in the output bit for bit, and a row that differs for one input alone."""
