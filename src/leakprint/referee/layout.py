@@ -76,7 +76,8 @@ class Layout:
 
     def per_slot(self, amounts: ArrayLike) -> NDArray[np.float64]:
         """An amount for each position, added up over each slot."""
-        return np.bincount(self.slots + 1, np.asarray(amounts, float), self.count + 1)[1:].astype(float)
+        owned = self.slots != FIXED
+        return np.bincount(self.slots[owned], np.asarray(amounts)[owned], self.count).astype(float)
 
     def forbid(self, illegal: Bits, reason: str) -> None:
         """Refuse the layout if any position is marked, naming the slot of the first."""
@@ -87,9 +88,14 @@ class Layout:
 
     def choose(self, bits: Bits) -> Indices:
         """For each call's bits, the index into `values` at each position."""
-        if self.count == 1:
-            return np.stack([self.zero, self.one]).take(bits[:, 0].astype(np.intp), axis=0)
-        return np.where(bits.take(self.slots, axis=1), self.one, self.zero)
+        zero, change = self._narrow
+        return zero + change * (bits if self.count == 1 else bits.take(self.slots, axis=1))
+
+    @cached_property
+    def _narrow(self) -> tuple[Indices, Indices]:
+        """`zero`, and what a bit of 1 adds to it, in the smallest type that holds both: a round has many."""
+        kind = np.min_scalar_type(-len(self.values) - 1)
+        return _sealed(self.zero.astype(kind)), _sealed((self.one - self.zero).astype(kind))
 
 
 def _sealed(array: NDArray[Any]) -> NDArray[Any]:

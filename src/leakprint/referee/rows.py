@@ -12,6 +12,9 @@ from leakprint.errors import UsageError
 from leakprint.neighbors import Neighbors
 from leakprint.referee.layout import ABSENT, FIXED, Bits, Indices, Layout, Space
 
+# Rows of this many values are gathered from a layout's few faster than a whole input is copied.
+_WIDE = 64
+
 
 @dataclass(frozen=True, eq=False)
 class RowSpace(Space):
@@ -34,8 +37,8 @@ class RowSpace(Space):
 
     def steps(self, layout: Layout) -> int:
         values = self._values(layout)
-        blank = blanks(values)
-        legal = self.domain.allows(values) | (blank & (self.neighbors == "zero-out"))
+        blank = self._zeroed(values)
+        legal = self.domain.allows(values) | blank
         layout.forbid(~_both(layout, legal), f"holds a row outside {self.domain}")
         absent = (layout.zero == ABSENT) | (layout.one == ABSENT)
         if self.neighbors == "add-remove":
@@ -52,6 +55,10 @@ class RowSpace(Space):
         if values.shape[1] != self.domain.width:
             raise UsageError(f"a layout's rows must have {self.domain.width} values, got {values.shape[1]}")
         return values
+
+    def _zeroed(self, values: Floats) -> Bits:
+        """Which rows stand for no row: those of zeros, under zero-out alone."""
+        return blanks(values) if self.neighbors == "zero-out" else np.zeros(len(values), bool)
 
     def _check_sizes(self, layout: Layout) -> None:
         fixed = np.count_nonzero((layout.slots == FIXED) & (layout.zero != ABSENT))
@@ -71,7 +78,7 @@ class RowSpace(Space):
 
     def ordinary(self, layout: Layout) -> bool:
         values = self._values(layout)
-        usual = self.domain.contains(values) | (blanks(values) & (self.neighbors == "zero-out"))
+        usual = self.domain.contains(values) | self._zeroed(values)
         return bool(_both(layout, usual).all())
 
     def build(self, layout: Layout, choice: Indices) -> Any:
@@ -82,10 +89,10 @@ class RowSpace(Space):
         return self.domain.present(rows) | ids if ids else self.domain.present(rows)
 
     def each(self, layout: Layout, choices: Indices) -> Iterator[Any]:
-        if layout.count > 1:
+        if layout.count > 1 or (self.domain.width >= _WIDE and self.frames is None):
             yield from super().each(layout, choices)
             return
-        # One slot has two inputs, and each is copied several times as fast as it is built.
+        # One slot has two inputs, and one of short rows is copied several times as fast as it is built.
         built: dict[int, Any] = {}
         copy = _copy if self.frames is None else self.frames.copy
         for choice, key in zip(choices, choices[:, layout.differs.argmax()].tolist(), strict=True):
@@ -119,7 +126,7 @@ def _copy(rows: Any) -> Any:
 
 def blanks(values: Floats) -> Bits:
     """Which rows are all zeros, bit for bit."""
-    return np.count_nonzero(values.view(np.int64), axis=1) == 0
+    return ~values.view(np.int64).any(axis=1)
 
 
 def _both(layout: Layout, good: Bits) -> Bits:

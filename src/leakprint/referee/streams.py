@@ -7,7 +7,7 @@ import numpy as np
 
 from leakprint.errors import UsageError
 from leakprint.referee.layout import Bits, Indices, Layout, Space
-from leakprint.referee.rows import RowSpace, blanks
+from leakprint.referee.rows import RowSpace
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class StreamSpace(RowSpace):
             people = self._people(layout, layout.differs)
         else:
             # A person is zeroed at all their steps at once. So one option's people go, and the other's come.
-            blank = blanks(self._values(layout))
+            blank = self._zeroed(self._values(layout))
             leaving, coming = (layout.differs & ~blank[option] for option in (layout.zero, layout.one))
             people = self._people(layout, leaving) + self._people(layout, coming)
         return max(1, int(people.max()))

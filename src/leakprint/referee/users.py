@@ -7,7 +7,7 @@ import numpy as np
 
 from leakprint.domains import Floats
 from leakprint.referee.layout import ABSENT, FIXED, Indices, Layout
-from leakprint.referee.rows import RowSpace, blanks
+from leakprint.referee.rows import RowSpace
 
 MAX_ID = 2**52
 
@@ -40,7 +40,7 @@ class UserSpace(RowSpace):
 
     def _check_whole_users_go(self, layout: Layout) -> None:
         """One option of each slot has none of its rows, so its users can come one step at a time."""
-        gone = np.append(blanks(self._values(layout)) & (self.neighbors == "zero-out"), True)
+        gone = np.append(self._zeroed(self._values(layout)), True)
         kept = np.minimum(*(layout.per_slot(~gone[option]) for option in (layout.zero, layout.one)))
         partial = (layout.slots != FIXED) & (kept[layout.slots] > 0)
         layout.forbid(partial, f"keeps rows in both options, which users under {self.neighbors} cannot")

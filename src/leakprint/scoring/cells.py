@@ -56,6 +56,8 @@ class Cells:
         self._low, self.step, self._count = np.array([value[-3:] for value in self.counted]).T[..., None]
         self.labels = np.flatnonzero(table.labelled[:_MAX_COUNTED]).tolist()
         self.binned = self.amounts[self.amounts < _MAX_COUNTED]
+        labelled = table.labelled[:_MAX_COUNTED, None]
+        self._least, self._most = np.where(labelled, -np.inf, 0), np.where(labelled, np.inf, self._count - 1)
 
     def read(self, columns: dict[Any, Any], rows: int) -> Floats:
         """By value and row. A column that is not there is NaN."""
@@ -67,9 +69,8 @@ class Cells:
 
     def of(self, values: Floats) -> Floats:
         """The cell of each counted value, by value and row. The outermost bins have no end."""
-        cells, at = values[:_MAX_COUNTED].copy(), self.binned
-        if len(at):
-            cells[at] = np.floor((cells[at] - self._low[at]) / self.step[at]).clip(0, self._count[at] - 1)
+        cells = np.floor((values[:_MAX_COUNTED] - self._low) / self.step)
+        np.minimum(np.maximum(cells, self._least, out=cells), self._most, out=cells)
         cells[cells >= self._count] = UNLISTED
         cells[np.isnan(cells)] = MISSING
         return cells
@@ -102,7 +103,7 @@ class Cells:
 def _values(name: str, column: Domain) -> Iterator[_Value]:
     for index, (low, high) in enumerate(column.corners.T.tolist()):
         if isinstance(column, Categories):
-            step, cells = 1.0, column.count
+            low, step, cells = 0.0, 1.0, column.count
         elif column.discrete[0] and high - low < _FEW_VALUES:
             step, cells = 1.0, int(high - low) + 1
         else:

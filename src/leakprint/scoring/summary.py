@@ -28,7 +28,7 @@ NEARNESS = (
     "the count of the planted row's rarest value",
     "the distance of the planted row's numbers from the output's ranges",
 )
-RAREST, OUTSIDE = 5, 6
+_ALIKE, _NEAREST, _COPIED, RAREST, OUTSIDE = range(2, 7)
 # The note in which a summary has its slots, and that in which a table that is kept whole has its summary.
 MARK, BESIDE = "summarized_slots", "summary"
 # These bound the time for one output: the cells that are counted whatever is planted, the two-way counts that
@@ -61,12 +61,20 @@ class Summary:
         pairs += [(a, b) for a, b in combinations(own[0], 2) if not (pairs and {a[0], b[0]} <= listed)]
         self._counted = [(cell,) for cell in self.singles] + pairs[:_MAX_PAIRS]
         place = {cell: at for at, cell in enumerate(dict.fromkeys(sum(own, usual)))}
-        self._where, self._first = np.array(list(place), float).T, own[0]
-        self._entries = tuple(np.array([[place[each[0]], place[each[-1]]] for each in self._counted]).T)
-        self._own = np.array([[place[cell] for cell in row] for row in own])
+        self._rows = own
+        self._at, self._place = np.array(list(place)).T[0], np.array(list(place), float)[:, 1:]
+        self._entries = np.array([place[each[0]] * len(place) + place[each[-1]] for each in self._counted])
+        mine = np.array([[place[cell] for cell in row] for row in own])
         self._members = np.zeros((len(own), len(place)), np.float32)
-        np.put_along_axis(self._members, self._own, 1, axis=1)
-        self._pairs = np.triu_indices(len(own[0]), len(own[0]) > 1)
+        np.put_along_axis(self._members, mine, 1, axis=1)
+        # Each planted row's entries among the counts: its single cells, and then its pairs of them.
+        width = len(own[0])
+        first, second = np.hstack([np.diag_indices(width), np.triu_indices(width, width > 1)])
+        self._own_entries, paired = (
+            mine[:, first] * len(place) + mine[:, second],
+            np.arange(len(first)) >= width,
+        )
+        self._means = np.column_stack([paired / paired.sum(), ~paired / width])
 
     def __call__(self, columns: dict[Any, Any], notes: dict[str, Any]) -> Any:
         """The summary of an output's `columns`, as a plain array with these `notes`."""
@@ -74,13 +82,16 @@ class Summary:
         values = self.cells.read(columns, rows)
         with np.errstate(all="ignore"):
             counts, alike = self._counts(self.cells.of(values))
-            near, ranges = self._near(values, counts, alike), _ranges(values[self.cells.amounts])
-        near, replaced = near[: self._slots], near[self._slots :]
-        near[: len(replaced), :RAREST] -= replaced[:, :RAREST]
-        ends = (values.T[[0, -1]] if rows else np.full((2, len(values)), np.nan))[:, : self._ends].ravel()
-        odd = [np.isnan(values).sum(), (values[self.cells.table.labelled] == UNLISTED).sum()]
+            ranges = _ranges(values.take(self.cells.amounts, axis=0))
+            near = self._near(values, counts, alike, ranges)
+        if len(near) > self._slots:
+            near, replaced = near[: self._slots], near[self._slots :]
+            near[:, :RAREST] -= replaced[:, :RAREST]
+        ends = values[: self._ends, [0, -1]].T.ravel() if rows and self._ends else [np.nan] * 2 * self._ends
+        unlisted = values.compress(self.cells.table.labelled, axis=0) == UNLISTED
+        odd = [np.count_nonzero(np.isnan(values)), np.count_nonzero(unlisted)]
         distinct = [_distinct(values[at], self.cells.values[at].cells) for at in self.cells.labels]
-        parts = [near[0], [rows], counts[self._entries], ranges, distinct, ends, odd, _schema(columns)]
+        parts = [near[0], [rows], counts.take(self._entries), *ranges, distinct, ends, odd, _schema(columns)]
         notes |= {
             name: _outline(each) for name, each in columns.items() if name not in self.cells.table.columns
         }
@@ -91,29 +102,31 @@ class Summary:
 
     def _counts(self, cells: Floats) -> tuple[Floats, Floats]:
         """The rows in each pair of cells; and by planted row and row, the cells that the two share."""
-        (at, place), counts, alike = self._where, np.zeros((self._where.shape[1],) * 2), []
-        for start in range(0, cells.shape[1] or 1, size := _BLOCK // len(at)):
-            inside = (cells[at.astype(np.intp), start : start + size] == place[:, None]).astype(np.float32)
-            counts += inside @ inside.T
-            alike.append(self._members @ inside)
-        return counts, np.concatenate(alike, axis=1)
+        if cells.shape[1] > (size := _BLOCK // len(self._at)):
+            blocks = [
+                self._counts(cells[:, start : start + size]) for start in range(0, cells.shape[1], size)
+            ]
+            counts, alike = zip(*blocks, strict=True)
+            return np.sum(counts, axis=0), np.hstack(alike)
+        inside = (cells.take(self._at, axis=0) == self._place).astype(np.float32)
+        return (inside @ inside.T).astype(float), self._members @ inside
 
-    def _near(self, values: Floats, counts: Floats, alike: Floats) -> Floats:
+    def _near(self, values: Floats, counts: Floats, alike: Floats, ranges: list[Floats]) -> Floats:
         """By planted row, what `NEARNESS` lists."""
-        own, (first, second), width = self._own, self._pairs, self._own.shape[1]
-        singles, pairs = counts[own, own], counts[own[:, first], own[:, second]]
+        cells, width, own = self.cells, len(self._rows[0]), counts.take(self._own_entries)
+        near = np.zeros((len(own), len(NEARNESS)))
+        near[:, :_ALIKE] = np.log1p(own) @ self._means
+        near[:, _ALIKE], near[:, RAREST] = (alike == width).sum(axis=1), own[:, :width].min(axis=1)
         # A distance counts 1 for each cell that differs, and up to 1 more for each number, in bins.
-        distances, (copied, outside) = width - alike, np.zeros((2, len(own)))
-        for at in self.cells.binned.tolist():
-            gaps = (values[at] - self._planted[at, :, None]) / self.cells.step[at]
-            outside += np.fmax(np.fmin.reduce(gaps, 1, initial=np.nan), 0)
-            outside -= np.fmin(np.fmax.reduce(gaps, 1, initial=np.nan), 0)
-            distances, copied = distances + np.fmin(np.abs(gaps), 1), copied + (gaps == 0).sum(axis=1)
-        logs = (np.log1p(each).mean(axis=1) for each in (pairs, singles))
-        nearest = distances.min(axis=1, initial=2 * width)
-        return np.array(
-            [*logs, (alike == width).sum(axis=1), nearest, copied, singles.min(axis=1), outside]
-        ).T
+        distances = width - alike
+        for at, least, greatest in zip(cells.binned.tolist(), *ranges[:2], strict=False):
+            planted, step = self._planted[at], cells.counted[at].step
+            gaps = np.abs(values[at] - planted[:, None]) / step
+            distances = distances + np.fmin(gaps, 1)
+            near[:, _COPIED] += (gaps == 0).sum(axis=1)
+            near[:, OUTSIDE] += np.fmax(np.fmax(least - planted, planted - greatest), 0) / step
+        near[:, _NEAREST] = distances.min(axis=1, initial=2 * width)
+        return near
 
     @cached_property
     def quantities(self) -> list[Quantity]:
@@ -168,11 +181,9 @@ class Summary:
             logs = [f"np.log1p([{each}]).mean()" for each in (pairs or singles, singles)]
             return [*logs, self.cells.count(row).code, None, None, f"min([{singles}])", outside]
 
-        own = list(map(Quantity, NEARNESS, codes(self._first)))
-        if len(self._own) > self._slots:
-            replaced = [
-                (at, place) for at, place in self._where.T[self._own[self._slots]].astype(int).tolist()
-            ]
+        own = list(map(Quantity, NEARNESS, codes(self._rows[0])))
+        if len(self._rows) > self._slots:
+            replaced = self._rows[self._slots]
             own[:RAREST] = (
                 Quantity(f"{words}, less that for the row it replaces,", one and f"{one} - {zero}")
                 for (words, one), zero in zip(own[:RAREST], codes(replaced), strict=False)
@@ -197,12 +208,11 @@ def _distinct(codes: Floats, count: int) -> int:
     return int(np.count_nonzero(np.bincount(np.fmin(codes + 1, count + 1).astype(np.intp))))
 
 
-def _ranges(amounts: Floats) -> Floats:
-    if not amounts.size:
-        return np.full(len(_RANGE) * len(amounts), np.nan)
+def _ranges(amounts: Floats) -> list[Floats]:
+    """What `_RANGE` lists of each row of `amounts`, or NaN where it has no number."""
     known = np.isfinite(amounts)
-    means = np.where(known, amounts, 0).sum(axis=1) / known.sum(axis=1)
-    return np.concatenate([np.fmin.reduce(amounts, 1), np.fmax.reduce(amounts, 1), means])
+    means = np.add.reduce(amounts, 1, where=known) / np.add.reduce(known, 1)
+    return [np.fmin.reduce(amounts, 1, initial=np.nan), np.fmax.reduce(amounts, 1, initial=np.nan), means]
 
 
 def _schema(columns: dict[Any, Any]) -> list[float]:

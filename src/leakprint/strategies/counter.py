@@ -16,7 +16,7 @@ from leakprint.scoring.learner import Learner
 from leakprint.scoring.streams.counts import BitStream, NoiseModel, NoiseModels
 from leakprint.scoring.streams.nodes import Nodes
 from leakprint.scoring.streams.periodic import PeriodicFilter
-from leakprint.scoring.streams.places import OwnNoise, Quietest, Rise, Summary
+from leakprint.scoring.streams.places import OwnNoise, Quietest, Rise, WholeOutput
 from leakprint.scoring.streams.window import WindowRegression
 from leakprint.strategies.base import Attack, Plan, fixed, natural_group, nearby_groups
 
@@ -135,6 +135,6 @@ def _plant_lone(steps: int, place: str, rng: Generator, filler: str, group: int)
         min(steps, max(_LONE_SPAN, group)),
     )
     decoders: list[Decoder] = [Nodes(replace(stream, span=span), span)] if place == "first" else []
-    decoders += [Summary(stream), Rise(stream), Quietest(stream), Learner(1)]
+    decoders += [WholeOutput(stream), Rise(stream), Quietest(stream), Learner(1)]
     variants = [_lone(steps, place, filler, size, doubt=1) for size in nearby_groups(group, steps)]
     return Plan(stream.layout(), decoders, variants)

@@ -18,9 +18,8 @@ from leakprint.scoring.outputs import Outputs
 _LARGEST = 1e12
 # Differences below this are rounding. Amplifying them would read low bits unasked.
 RESOLUTION = 2.0**-16
-# A model of the noise is fitted again each time that its calls have grown by this factor, until it has seen
-# so many steps or so many calls.
-_REFIT_GROWTH, _ENOUGH_STEPS, _ENOUGH_CALLS = 3, 2**18, 2048
+# A model of the noise is fitted again each time that its calls have grown by this factor, up to so many.
+_REFIT_GROWTH, _ENOUGH_CALLS = 3, 2048
 # The widest table that is searched for a column of counts.
 _MAX_COLUMNS = 4
 
@@ -59,6 +58,10 @@ class BitStream:
         """The counts less what they would be if each secret bit were 1/2."""
         return outputs.shared(self._errors)
 
+    def rises(self, outputs: Outputs) -> Floats:
+        """By call and slot, how far the counts rise over the slot; and then, how far a step later."""
+        return outputs.shared(self._rises)
+
     def noise(self, outputs: Outputs, bits: Bits) -> Floats:
         """The counts less the true ones."""
         leans = np.zeros((len(bits), self.span + 1))
@@ -74,6 +77,12 @@ class BitStream:
     def _errors(self, outputs: Outputs) -> Floats:
         return self.counts(outputs) - self._expected[: self.span + 1]
 
+    def _rises(self, outputs: Outputs) -> Floats:
+        counts, starts = self.counts(outputs), self.starts + np.array([[0], [1]])
+        rises = counts.take(starts + self.group, axis=1, mode="clip")
+        rises -= counts.take(starts, axis=1, mode="clip")
+        return coarse(rises).swapaxes(0, 1)
+
     def _counts(self, outputs: Outputs) -> Floats:
         numbers = outputs.numbers(outputs.width)
         if outputs.width != len(self.filler) or np.isnan(numbers[:, -1]).any():
@@ -82,10 +91,16 @@ class BitStream:
         counts = np.empty((len(outputs), self.span + 1))
         np.clip(numbers, -_LARGEST, _LARGEST, out=counts[:, 1 : numbers.shape[1] + 1])
         counts[:, 0], counts[:, numbers.shape[1] + 1 :] = 0, np.nan
-        if (missing := np.isnan(counts)).any():
-            latest = np.maximum.accumulate(np.where(missing, 0, np.arange(self.span + 1)), axis=1)
+        if np.isnan(counts.sum()):
+            latest = np.maximum.accumulate(np.where(np.isnan(counts), 0, np.arange(self.span + 1)), axis=1)
             counts = np.take_along_axis(counts, latest, axis=1)
         return counts
+
+
+def coarse(values: Floats) -> Floats:
+    """`values` without their low bits, so that those which differ by rounding alone repeat exactly."""
+    steps = values * (1 / RESOLUTION)
+    return np.multiply(np.rint(steps, out=steps), RESOLUTION, out=steps)
 
 
 class NoiseModel(Stateful):
@@ -108,8 +123,10 @@ class NoiseDecoder(Decoder):
     """A decoder that fits a model of the noise, which is on show in full once a call's bits are.
 
     Until then, the first call's errors stand in for it. Scores estimate the bit less 1/2, so that their
-    meaning outlasts a refit.
+    meaning outlasts a refit. It learns from no more than `enough_steps`, over all calls.
     """
+
+    enough_steps = 2**18
 
     def __init__(self, stream: BitStream, shared: NoiseModels | None = None) -> None:
         self.stream, self.model = stream, NoiseModel() if shared is None else shared[type(self), stream.span]
@@ -142,7 +159,7 @@ class NoiseDecoder(Decoder):
         return self.read(self._ready[1], outputs)
 
     def learn(self, outputs: Outputs, bits: Bits) -> None:
-        model, enough = self.model, max(1, min(_ENOUGH_STEPS // self.stream.span, _ENOUGH_CALLS))
+        model, enough = self.model, max(1, min(self.enough_steps // self.stream.span, _ENOUGH_CALLS))
         if model.calls >= enough:
             return
         counts = self.stream.counts(outputs := outputs.first(enough))

@@ -31,14 +31,16 @@ Model = tuple[Indices | None, list[Level]]
 
 
 class _Terms(NamedTuple):
-    """A term for each slot and each interval (low, high] that holds some of it, in the order of the slots."""
+    """By term and slot: an interval (low, high] that holds some of the slot, and how its rise is weighed.
+
+    A slot that has fewer intervals than another is filled out with terms of no weight.
+    """
 
     low: Indices
     high: Indices
     linear: Floats
     slope: Floats
     limit: Floats
-    firsts: Indices
 
 
 class Nodes(NoiseDecoder):
@@ -80,8 +82,7 @@ class Nodes(NoiseDecoder):
         leaves, levels = fitted
         ends, slots = self._ends(leaves), len(self.stream.starts)
         steps, owners = self.stream.secret.ravel(), np.repeat(np.arange(slots), self.stream.group)
-        # Every slot gets a term of no weight, so that none has an empty sum.
-        parts = [np.vstack([np.arange(slots), np.zeros((5, slots))])]
+        parts = [np.zeros((6, 0))]
         for size, absent, arity, phase in levels:
             cells = np.searchsorted(ends, steps, "right") - 1
             used = (cells >= 0) & (cells < len(ends) - 1) & ((cells - phase) % arity != absent)
@@ -94,26 +95,35 @@ class Nodes(NoiseDecoder):
             ends = ends[phase::arity]
             if len(ends) < 2 or ends[1] - ends[0] > self._longest:
                 break
-        terms = np.hstack(parts)
-        slot, low, high, linear, slope, limit = terms[:, np.argsort(terms[0], kind="stable")]
+        low, high, linear, slope, limit = _by_slot(np.hstack(parts), slots)
         linear /= max(linear.sum() * self.stream.group / slots, 1e-300)
         scale = max(2 * limit.sum() / slots, 1e-300)
-        firsts = np.searchsorted(slot, np.arange(slots))
-        return _Terms(low.astype(np.intp), high.astype(np.intp), linear, slope / scale, limit / scale, firsts)
+        return _Terms(low.astype(np.intp), high.astype(np.intp), linear, slope / scale, limit / scale)
 
     def read(self, prepared: _Terms, outputs: Outputs) -> Floats:
         counts, errors = self.stream.counts(outputs), self.stream.errors(outputs)
-        rises = errors.take(prepared.high, axis=1) - errors.take(prepared.low, axis=1)
-        clipped = np.clip(rises * prepared.slope, -prepared.limit, prepared.limit)
-        held = np.pad(counts[:, 1:] == counts[:, :-1], ((0, 0), (1, 0)))
-        sums = [
-            np.add.reduceat(terms, prepared.firsts, axis=1) for terms in (rises * prepared.linear, clipped)
-        ]
-        if not held.any():
-            return np.stack([*sums, sums[1]])
-        np.minimum(clipped, 0, out=clipped, where=held.take(prepared.high, axis=1))
-        np.maximum(clipped, 0, out=clipped, where=held.take(prepared.low, axis=1))
-        return np.stack([*sums, np.add.reduceat(clipped, prepared.firsts, axis=1)])
+        rises = errors.take(prepared.high, axis=1)
+        rises -= errors.take(prepared.low, axis=1)
+        linear = np.einsum("cts,ts->cs", rises, prepared.linear)
+        rises *= prepared.slope
+        np.minimum(np.maximum(rises, -prepared.limit, out=rises), prepared.limit, out=rises)
+        clipped = censored = rises.sum(axis=1)
+        if (held := counts[:, 1:] == counts[:, :-1]).any():
+            held = np.pad(held, ((0, 0), (1, 0)))
+            rises *= ~((rises > 0) & held.take(prepared.high, axis=1))
+            rises *= ~((rises < 0) & held.take(prepared.low, axis=1))
+            censored = rises.sum(axis=1)
+        return np.stack([linear, clipped, censored])
+
+
+def _by_slot(terms: Floats, slots: int) -> Floats:
+    """Columns that each start with their slot, as an array by the rest of the column, term and slot."""
+    terms = terms[:, np.argsort(terms[0], kind="stable")]
+    slot = terms[0].astype(np.intp)
+    place = np.arange(len(slot)) - slot.searchsorted(slot)
+    table = np.zeros((len(terms) - 1, place.max(initial=0) + 1, slots))
+    table[:, place, slot] = terms[1:]
+    return table
 
 
 def _next_level(noise: Floats) -> tuple[int, int]:

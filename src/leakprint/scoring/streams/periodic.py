@@ -9,7 +9,7 @@ from leakprint.domains import Floats
 from leakprint.referee.layout import Bits, Indices
 from leakprint.scoring.outputs import Outputs
 from leakprint.scoring.streams.counts import RESOLUTION, BitStream, NoiseDecoder, NoiseModels
-from leakprint.scoring.streams.whitening import LONGEST_LAG, Whitener
+from leakprint.scoring.streams.whitening import ENOUGH_VALUES, LONGEST_LAG, Whitener
 
 # Zeros that keep the end of the stream from wrapping round to its start, as a share of it.
 _PADDING = 1 / 8
@@ -35,6 +35,7 @@ class PeriodicFilter(NoiseDecoder):
     """
 
     heads = ("whitened", "echo")
+    enough_steps = 2 * ENOUGH_VALUES  # an echo's lag takes a little more to find than the filter does
 
     def __init__(self, stream: BitStream, period: int, shared: NoiseModels | None = None) -> None:
         from scipy.fft import next_fast_len

@@ -6,23 +6,12 @@ from leakprint.domains import Floats
 from leakprint.referee.layout import Bits, Indices
 from leakprint.scoring.decoder import Decoder
 from leakprint.scoring.outputs import Outputs
-from leakprint.scoring.streams.counts import RESOLUTION, BitStream, NoiseDecoder
+from leakprint.scoring.streams.counts import RESOLUTION, BitStream, NoiseDecoder, coarse
 
 # The calls that teach each slot's noise, and the standard errors by which its mean must stand out.
 _ENOUGH, _STANDS_OUT = 1024, 3
 # How many of the quietest counts are read.
 _QUIETEST = 64
-
-
-def _coarse(values: Floats) -> Floats:
-    """`values` without their low bits, so that those which differ by rounding alone repeat exactly."""
-    return np.rint(values / RESOLUTION) * RESOLUTION
-
-
-def _rises(stream: BitStream, counts: Floats, shift: int = 0) -> Floats:
-    """How far the counts rise over each slot, or `shift` steps later."""
-    low, high = (counts.take(stream.starts + shift + end, 1, mode="clip") for end in (0, stream.group))
-    return _coarse(high - low)
 
 
 class Rise(Decoder):
@@ -37,8 +26,7 @@ class Rise(Decoder):
         self.stream = stream
 
     def score(self, outputs: Outputs) -> Floats:
-        counts = self.stream.counts(outputs)
-        return np.stack([_rises(self.stream, counts, shift) for shift in (0, 1)])
+        return self.stream.rises(outputs)
 
 
 class OwnNoise(Decoder):
@@ -61,17 +49,17 @@ class OwnNoise(Decoder):
         variance = np.maximum(square - mean**2, 0)
         # A mean is believed as far as it stands out from its own error.
         mean = mean * np.maximum(1 - _STANDS_OUT**2 * variance / np.maximum(self.calls * mean**2, 1e-300), 0)
-        lean = _rises(self.stream, self.stream.counts(outputs)) - mean - self.stream.group / 2
+        lean = self.stream.rises(outputs)[0] - mean - self.stream.group / 2
         return (lean / (variance + self.stream.group**2 / 16))[None]
 
     def learn(self, outputs: Outputs, bits: Bits) -> None:
         if self.calls < _ENOUGH:
-            noise = _rises(self.stream, self.stream.counts(outputs)) - self.stream.group * bits
+            noise = self.stream.rises(outputs)[0] - self.stream.group * bits
             self.calls += len(noise)
-            self.sums = self.sums + np.stack([noise, noise**2]).sum(axis=1)
+            self.sums = self.sums + [noise.sum(axis=0), np.einsum("ij,ij->j", noise, noise)]
 
 
-class Summary(Decoder):
+class WholeOutput(Decoder):
     """For a lone slot: figures of the whole output, which show noise or limits that follow the count."""
 
     heads = (
@@ -96,7 +84,7 @@ class Summary(Decoder):
         clipped = np.clip(later, -self.stream.group / 2, self.stream.group / 2)
         figures = [later[:, 0], later[:, -1], later.mean(axis=1), clipped.mean(axis=1)]
         figures += [later.max(axis=1), later.min(axis=1), jumps.mean(axis=1), moves]
-        return _coarse(np.stack(figures))[:, :, None]
+        return coarse(np.stack(figures))[:, :, None]
 
 
 class Quietest(NoiseDecoder):

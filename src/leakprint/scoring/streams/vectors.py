@@ -90,15 +90,24 @@ class MatchedFilter(Decoder):
         answered, series = outputs.shared(self._series)
         if not answered.any():
             return scores
-        centred, calls, owned = series - self.mean, np.flatnonzero(answered)[:, None], self._slots[1]
+        (directions, owned, _), calls = self._slots, np.flatnonzero(answered)[:, None]
+        along = series[:, : len(directions)] - self.mean[: len(directions)]
         for direction, slots in enumerate(owned):
-            scores[:2, calls, slots] = centred[:, direction] @ self.weights[:2, slots].swapaxes(1, 2)
+            scores[:2, calls, slots] = along[:, direction] @ self.weights[:2, slots].swapaxes(1, 2)
         if self.matched:
             # A garrote at the universal threshold keeps the coordinates that stand out from all the others.
             chance = 2 * np.log(len(self.landings)) * self.matched
             kept = self.landings / self.matched * np.maximum(1 - chance / (self.landings**2 + 1e-300), 0)
-            scores[2, answered] = (centred[:, len(owned) :] @ self.weights[2].T * kept).sum(axis=1)
+            scores[2, answered] = np.einsum("cds,ds->cs", outputs.shared(self._matches, self.calls), kept)
         return scores
+
+    def _matches(self, outputs: Outputs) -> Floats:
+        """By call, coordinate and slot: the third head's score if the slot landed in that coordinate."""
+        assert self.weights is not None
+        first, weights = len(self._slots[0]), self.weights[2].T
+        matches = outputs.shared(self._series)[1][:, first:] @ weights
+        matches -= self.mean[first:] @ weights
+        return matches
 
     def learn(self, outputs: Outputs, bits: Bits) -> None:
         if self.calls >= _ENOUGH_CALLS:
@@ -106,23 +115,27 @@ class MatchedFilter(Decoder):
         answered, series = outputs.shared(self._series)
         if not answered.any():
             return
-        # Helmert's contrasts: each call less the mean of those before it, scaled to the variance of one call.
-        earlier = (self.calls + np.arange(len(series)))[:, None, None]
-        means = (self.calls * self.mean + series.cumsum(axis=0)) / (earlier + 1)
-        contrasts = ((series - means) * np.sqrt((earlier + 1) / np.maximum(earlier, 1)))[self.calls == 0 :]
-        signs = (2.0 * bits[answered] - 1)[self.calls == 0 :]
-        self.calls, self.mean = self.calls + len(series), means[-1].copy()
-        if not len(contrasts):
-            return
-        directions, owned, patterns = self._slots
-        coordinates = contrasts[:, len(directions) :]
-        self.whitener.add(coordinates.reshape(-1, self.steps))
+        signs = 2.0 * bits[answered] - 1
         if self.weights is not None:
-            self.landings = self.landings + (coordinates @ self.weights[2].T * signs[:, None]).sum(axis=0)
+            # The error of the mean so far adds to each match's variance, which must be 1.
+            scaled = signs * np.sqrt(self.calls / (self.calls + 1))
+            matches = outputs.shared(self._matches, self.calls)
+            self.landings = self.landings + np.einsum("cds,cs->ds", matches, scaled)
             self.matched += len(signs)
-        self.responses = self.responses + np.zeros_like(patterns)
+        self.calls += len(series)
+        self.mean = self.mean + (series.sum(axis=0) - len(series) * self.mean) / self.calls
+        if self.calls == 1:
+            return
+        (directions, owned, patterns), bessel = self._slots, np.sqrt(self.calls / (self.calls - 1))
+        first = len(directions)
+        if self.whitener.learning:
+            self.whitener.add(((series[:, first:] - self.mean[first:]) * bessel).reshape(-1, self.steps))
+        along, self.responses = (
+            series[:, :first] - self.mean[:first],
+            self.responses + np.zeros_like(patterns),
+        )
         for direction, slots in enumerate(owned):
-            self.responses[slots] += signs[:, slots].T @ contrasts[:, direction]
+            self.responses[slots] += signs[:, slots].T @ along[:, direction]
         if self.calls >= min(self.due, _ENOUGH_CALLS):
             self.due = self.calls * (_SLOW_GROWTH if patterns.size > _MANY_WEIGHTS else _REFIT_GROWTH)
             try:

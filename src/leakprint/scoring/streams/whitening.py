@@ -13,8 +13,8 @@ from leakprint.scoring.decoder import Stateful
 _NEAR_LAGS, _BAND_RATIO = 10, 1.6
 # At longer lags other slots blur a bit more than the noise does.
 LONGEST_LAG = 2**12
-# The values that train the filter. Its error is the number of bands over this.
-_ENOUGH_VALUES = 2**17
+# The values that train the filter. Its error is the number of bands over this, which is under 0.1%.
+ENOUGH_VALUES = 2**15
 # Up to this many steps, every pair of them gets a covariance of its own, from so many series for each step.
 _MOST_DENSE, _SERIES_A_STEP = 512, 128
 # No direction is taken to have less than this share of the variance, so that rounding is not amplified.
@@ -39,12 +39,17 @@ class Whitener(Stateful):
         self.moments, self.products = np.zeros((len(self._edges) - 2,) * 2), np.zeros((dense, dense))
         self.values = self.series = 0
 
+    @property
+    def learning(self) -> bool:
+        """Whether more series would be of use."""
+        return self.values < ENOUGH_VALUES or self.series < _SERIES_A_STEP * len(self.products)
+
     def add(self, noise: Floats) -> None:
         """Take in series of mean 0, one in each row."""
         if self.series < _SERIES_A_STEP * len(self.products):
             self.products, self.series = self.products + noise.T @ noise, self.series + len(noise)
-        if (room := _ENOUGH_VALUES - self.values) > 0:
-            noise = noise[: max(1, room // self.steps), :_ENOUGH_VALUES]
+        if (room := ENOUGH_VALUES - self.values) > 0:
+            noise = noise[: max(1, room // self.steps), :ENOUGH_VALUES]
             # A hat-shaped sum of earlier values is a second difference of their twice accumulated sums.
             longest, steps = self._edges[-1], noise.shape[1]
             sums = np.pad(noise, ((0, 0), (longest, 0))).cumsum(axis=1).cumsum(axis=1)

@@ -8,8 +8,8 @@ from leakprint.scoring.decoder import Decoder
 from leakprint.scoring.outputs import Outputs
 from leakprint.scoring.streams.counts import RESOLUTION, BitStream
 
-# The windows that train it. Its error is the number of features over this.
-_ENOUGH = 2**16
+# The windows that train it. Its error is the number of features over this, which is about 0.1%.
+_ENOUGH = 2**15
 # Every lag up to this is a feature, and beyond it the powers of two are.
 _NEAR = 4
 
