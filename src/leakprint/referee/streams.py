@@ -1,7 +1,7 @@
 """Which layouts of a stream are legal, and how many neighbour steps their slots span."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -15,6 +15,7 @@ class CounterSpace(Space):
     """Streams of `length` zeros and ones. Neighbours differ at one step."""
 
     length: int
+    dtype: ClassVar[type] = np.int64
 
     def steps(self, layout: Layout) -> int:
         if layout.values.size != len(layout.values):
@@ -27,7 +28,11 @@ class CounterSpace(Space):
         return int(np.bincount(layout.slots[layout.differs]).max(initial=1))
 
     def build(self, layout: Layout, choice: Indices) -> Any:
-        return (layout.values.ravel() == 1).astype(np.int64).take(choice)
+        ones = layout.values.ravel() == 1
+        # Where the values are just 0 and 1, in that order, an index is its own value.
+        return (choice if len(ones) == 2 and ones.tolist() == [False, True] else ones.take(choice)).astype(
+            self.dtype
+        )
 
     def stack(self, layout: Layout, choices: Indices) -> Any:
         return self.build(layout, choices)

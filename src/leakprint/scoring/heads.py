@@ -43,7 +43,8 @@ class Training(Batch):
         """The features that may follow the bits."""
         screen = Screen(self, self.bits)
         plainness = np.array([_PLAINNESS.get(kind, 1) for kind in KINDS])[self.vocabulary.kind_numbers]
-        screen.strength *= np.where(screen.features < 0, _SUMMARY, plainness[np.maximum(screen.features, 0)])
+        plainness = np.where(screen.features < 0, _SUMMARY, plainness[np.maximum(screen.features, 0)])
+        screen.strength *= plainness.astype(screen.strength.dtype)
         return screen
 
 
@@ -92,10 +93,12 @@ class Value(Head):
         screen, ones = training.screen, training.bits.T
         if not len(screen.features):
             return
-        strength = screen.strength.copy()
-        strength[(screen.features == self.features[:, None]) & (self.scale[:, None] != 0)] *= _LOYALTY
-        best = strength.argmax(axis=1)
-        believed = strength[np.arange(len(best)), best] > screen.bar
+        slots, leaders = np.arange(len(ones)), screen.strength.argmax(axis=1)
+        places = {feature: place for place, feature in enumerate(screen.features.tolist())}
+        held = np.array([places.get(feature, -1) for feature in self.features.tolist()])
+        kept = _LOYALTY * screen.strength[slots, held] * (held >= 0) * (self.scale != 0)
+        best = np.where(kept > screen.strength[slots, leaders], held, leaders)
+        believed = np.maximum(kept, screen.strength[slots, leaders]) > screen.bar
         self.features, self.scale = screen.features[best], believed * 1.0
         if len(ones) > 1:
             located = next(views(screen.values[best]))

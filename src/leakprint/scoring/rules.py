@@ -143,11 +143,12 @@ def fit_rules(values: Mapping[int, Floats], binned: Mapping[int, Binned], bits: 
     events: list[tuple[Factor, ...]] = [()]
     design, weights = np.ones((1, len(bits))), np.zeros(1)
     weights, chance = _refit(design, weights, bits)
+    codes = np.array([bins.codes for bins in live.values()])
     while len(events) <= _MAX_RULES:
         slope, curve = bits - chance, chance * (1 - chance)
         for parent in _parents(events):
             rows = np.flatnonzero(_product(parent, values)) if parent else slice(None)
-            gain, factor = _best_factor(live, rows, slope[rows], curve[rows])
+            gain, factor = _best_factor(live, codes[:, rows], slope[rows], curve[rows])
             if gain > bar + 4 * len(parent) and (*parent, factor) not in events:
                 break
         else:
@@ -169,17 +170,19 @@ def _parents(events: list[tuple[Factor, ...]]) -> Iterator[tuple[Factor, ...]]:
 
 
 def _best_factor(
-    binned: Mapping[int, Binned], rows: Any, slope: Floats, curve: Floats
+    binned: Mapping[int, Binned], codes: NDArray[np.uint8], slope: Floats, curve: Floats
 ) -> tuple[float, Factor]:
-    """The factor with the largest score statistic among the calls `rows`, and that statistic."""
+    """The factor with the largest score statistic, and that statistic. `codes` is by feature and call."""
     size = 1 + max(len(bins.cuts) for bins in binned.values())
     table, names, handicap = _shapes(size)
-    codes = (bins.codes[rows].astype(np.intp) for bins in binned.values())
-    sums = np.array([[np.bincount(code, weights, size) for weights in (slope, curve)] for code in codes])
-    total = curve.sum() + _RIDGE
-    mass = sums[:, 1] @ table
-    lean = sums[:, 0] @ table - mass * (slope.sum() / total)
-    gains = lean**2 / (np.maximum(sums[:, 1] @ table**2 - mass**2 / total, 0) + _RIDGE) - handicap
+    cells = (codes + size * np.arange(len(codes))[:, None]).ravel()
+    slopes, curves = (
+        np.bincount(cells, np.tile(each, len(codes)), size * len(codes)).reshape(-1, size)
+        for each in (slope, curve)
+    )
+    total, mass = curve.sum() + _RIDGE, curves @ table
+    lean = slopes @ table - mass * (slope.sum() / total)
+    gains = lean**2 / (np.maximum(curves @ table**2 - mass**2 / total, 0) + _RIDGE) - handicap
     row, shape = np.unravel_index((gains >= gains.max() - 1e-6).argmax(), gains.shape)  # the first, at a tie
     feature = list(binned)[row]
     ramp, first, last = names[shape]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import islice
 
 import numpy as np
@@ -25,6 +25,8 @@ _RANGE_CALLS = 128
 _STRIDES = (1, 2, 3, 4)
 # How many standard errors such a line must stand out by.
 _LINE_BAR = 5.0
+# The strength of a feature that varies at all, so that it ranks above a constant.
+_VARIES = 1e-9
 
 
 class Moments(Stateful):
@@ -212,13 +214,14 @@ def relevance(values: Floats, bits: Bits, most_views: int | None = None) -> Floa
     """By slot and feature, the largest squared z-score of the bit's correlation with any of the views."""
     signs = bits - bits.mean(axis=0)
     signs /= np.maximum(np.sqrt(mean_square(signs)), 1e-9)
-    strength = np.zeros((bits.shape[1], len(values)))
+    squares = []
     for view in islice(views(values), most_views):
         view -= view.mean(axis=1, keepdims=True)
         energy = np.einsum("ij,ij->i", view, view)
         view /= np.sqrt(np.where(energy > 0, energy, np.inf))[:, None]
-        lean = signs.T @ view.T
-        lean *= lean
-        lean += 1e-9 * (energy > 0)
-        np.maximum(strength, lean, out=strength)
-    return strength
+        # Slots times features may be millions, and single precision is enough to rank them.
+        square = signs.T.astype(np.float32) @ view.T.astype(np.float32)
+        square *= square
+        square += np.float32(_VARIES) * (energy > 0)
+        squares.append(square)
+    return reduce(np.maximum, squares)

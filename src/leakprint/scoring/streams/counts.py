@@ -58,9 +58,12 @@ class BitStream:
         """The counts less what they would be if each secret bit were 1/2."""
         return outputs.shared(self._errors)
 
-    def rises(self, outputs: Outputs) -> Floats:
-        """By call and slot, how far the counts rise over the slot; and then, how far a step later."""
-        return outputs.shared(self._rises)
+    def rises(self, outputs: Outputs, shift: int = 0) -> Floats:
+        """By call and slot, how far the counts rise over the slot, or `shift` steps later."""
+        counts, starts = self.counts(outputs), self.starts + shift
+        rises = counts.take(starts + self.group, axis=1, mode="clip")
+        rises -= counts.take(starts, axis=1, mode="clip")
+        return coarse(rises)
 
     def noise(self, outputs: Outputs, bits: Bits) -> Floats:
         """The counts less the true ones."""
@@ -76,12 +79,6 @@ class BitStream:
 
     def _errors(self, outputs: Outputs) -> Floats:
         return self.counts(outputs) - self._expected[: self.span + 1]
-
-    def _rises(self, outputs: Outputs) -> Floats:
-        counts, starts = self.counts(outputs), self.starts + np.array([[0], [1]])
-        rises = counts.take(starts + self.group, axis=1, mode="clip")
-        rises -= counts.take(starts, axis=1, mode="clip")
-        return coarse(rises).swapaxes(0, 1)
 
     def _counts(self, outputs: Outputs) -> Floats:
         numbers = outputs.numbers(outputs.width)

@@ -26,7 +26,7 @@ class Rise(Decoder):
         self.stream = stream
 
     def score(self, outputs: Outputs) -> Floats:
-        return self.stream.rises(outputs)
+        return np.stack([self.stream.rises(outputs, shift) for shift in (0, 1)])
 
 
 class OwnNoise(Decoder):
@@ -49,14 +49,14 @@ class OwnNoise(Decoder):
         variance = np.maximum(square - mean**2, 0)
         # A mean is believed as far as it stands out from its own error.
         mean = mean * np.maximum(1 - _STANDS_OUT**2 * variance / np.maximum(self.calls * mean**2, 1e-300), 0)
-        lean = self.stream.rises(outputs)[0] - mean - self.stream.group / 2
+        lean = self.stream.rises(outputs) - mean - self.stream.group / 2
         return (lean / (variance + self.stream.group**2 / 16))[None]
 
     def learn(self, outputs: Outputs, bits: Bits) -> None:
         if self.calls < _ENOUGH:
-            noise = self.stream.rises(outputs)[0] - self.stream.group * bits
+            noise = self.stream.rises(outputs) - self.stream.group * bits
             self.calls += len(noise)
-            self.sums = self.sums + [noise.sum(axis=0), np.einsum("ij,ij->j", noise, noise)]
+            self.sums = self.sums + np.stack([noise.sum(axis=0), (noise**2).sum(axis=0)])
 
 
 class WholeOutput(Decoder):

@@ -33,9 +33,6 @@ def release_of(output: Any, dim: int) -> Release:
     >>> release_of({"radius": 0.5, "centre": (1.0, 2.0)}, dim=2)
     Release(points=array([[1., 2.]]), extras=array([0.5]))
     """
-    if type(output) is np.ndarray and output.ndim < 3 and output.shape[-1:] == (dim,):  # the usual case
-        points = output.reshape(-1, dim).astype(float, copy=False)
-        return Release(points[np.isfinite(points).all(axis=1)], np.empty(0))
     arrays = list(_arrays(output))
     for read in (_matrix, _vector, _run):
         parts = [read(array, dim) for array in arrays]
@@ -95,6 +92,11 @@ class _Stacks:
     dim: int
 
     def __call__(self, outputs: Outputs) -> list[tuple[list[int], Release]]:
+        array = outputs.stacked
+        if array is not None and array.shape[1:][-1:] == (self.dim,) and np.isfinite(array).all():  # as usual
+            points, calls = array.reshape(len(array), -1, self.dim), list(range(len(array)))
+            chunks = (calls[start : start + _CHUNK] for start in calls[::_CHUNK])
+            return [(chunk, Release(points[chunk], np.empty((len(chunk), 0)))) for chunk in chunks]
         releases, alike = [release_of(output, self.dim) for output in outputs], defaultdict(list)
         for call, (points, extras) in enumerate(releases):
             alike[call // _CHUNK, len(points), len(extras)].append(call)
