@@ -87,6 +87,20 @@ def test_the_most_telling_value_is_named(name, words):
     assert trained(name)[0].describe(0) in {words.replace("?", key) for key in "bc"}
 
 
+@pytest.mark.parametrize(
+    ("wrap", "words"),
+    [
+        (lambda matrix, rng: matrix, "output[3, 1]"),
+        (lambda matrix, rng: {"w": matrix.reshape(2, 2, 5)}, "output['w'][1, 1, 1]"),
+        (lambda matrix, rng: matrix.reshape(rng.choice([4, 5]), -1), "output.flat[16]"),
+    ],
+)
+def test_a_matrixs_entry_is_named_by_its_row_and_column_unless_its_shape_varies(wrap, words):
+    events, moves = Trained(1), np.arange(20).reshape(4, 5) == 16
+    train([events], lambda bit, rng: wrap(rng.normal(5 * bit * moves), rng), np.random.default_rng(0))
+    assert events.describe(0) == words
+
+
 @pytest.mark.parametrize("name", ["location", "edge", "exact value", "label", "key", "order of values"])
 def test_expressions_give_the_scores(name):
     events, outputs, _ = trained(name)
@@ -185,7 +199,7 @@ def test_saved_learning_scores_alike_and_goes_on(name):
         restored.restore(saving.decode(json.loads(json.dumps(saving.encode(events.state())))))
     assert np.array_equal(restored.score(outputs), events.score(outputs))
     train([restored], LEAKS[name][0], np.random.default_rng(1), rounds=(1024,))
-    assert restored.window.calls == 512 + 1024
+    assert restored.recent.calls == 512 + 1024
     assert ((restored.score(outputs)[1] > 0) == bits).mean() >= LEAKS[name][1]
 
 

@@ -88,7 +88,7 @@ def test_scores_depend_on_no_other_call_and_survive_saving(task):
     ("task", "name", "head"),
     [
         (lp.Clustering(24, lp.Ball(4000), "replace", 3), "k-copies", "own centre"),
-        (lp.TopVector(8, lp.Ball(4000), "replace"), "padded", "correlation of the vector"),
+        (lp.TopVector(8, lp.Ball(4000), "replace"), "padded", "turn of the vector"),
     ],
 )
 def test_the_padding_undoes_any_order_and_sign(task, name, head):

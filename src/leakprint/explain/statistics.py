@@ -1,6 +1,7 @@
 """Numbers that can be read from an output, each with its meaning: the raw material of a witness's event."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,7 +18,8 @@ from leakprint.referee.layout import Bits
 from leakprint.scoring.fields import find_fields
 from leakprint.scoring.formulas import Formula
 from leakprint.scoring.outputs import NUMBERS, Outputs, Raised, flatten
-from leakprint.scoring.vocabulary import AMOUNTS, Vocabulary
+from leakprint.scoring.text import BLANK
+from leakprint.scoring.vocabulary import AMOUNTS, CHECKSUM, Vocabulary
 from leakprint.strategies.pairs import Pair
 
 # The most numbers that a formula spells out, and the most terms that it names one by one.
@@ -34,6 +36,8 @@ _LONG_FORMULA, _IN_WORDS, _LEARNED, _SHORT, _LONG = 0.12, 0.15, 0.25, 30, 120
 _CANCELLED, _TWIN_CALLS, _TWIN_VALUES = 1e-7, 32, 5
 # Of the values that a statistic takes again and again, this many are tried as events of their own.
 _MAX_ATOMS = 4
+# So many of a place's commonest labels are tried.
+_MAX_LABELS = 64
 # The kinds of column that a diagnosis tells apart. Any other is a "number" to it.
 _KINDS = ("key", "label", "object", "length", "place")
 # Views of an array whose sign is arbitrary, or whose rows come in any order, and its dimensions for each.
@@ -112,6 +116,7 @@ class Columns:
     def __init__(self, outputs: Outputs) -> None:
         self._vocabulary, found = Vocabulary(), outputs.shared(find_fields)
         self._vocabulary.extend(found)
+        self._labels = found.labels
         self.values, self.parts = self._vocabulary.table(found).T, self._vocabulary.parts
         self.kinds, fields = self._vocabulary.kinds, self._vocabulary.fields
         # The reader also takes a list's items for keys. Only those of a list of names alone are.
@@ -132,10 +137,20 @@ class Columns:
         kinds = dict.fromkeys(["key", "label", *AMOUNTS, *self.kinds.tolist()])  # the plainest first
         groups = [(kind, np.flatnonzero(self.kinds == kind)) for kind in kinds]
         for kind, features in [*groups, ("number", np.array(self._vocabulary.derived, int))]:
-            values, kind = self._take(self.values.T, features), kind if kind in _KINDS else "number"
+            values, told = self._take(self.values.T, features), kind if kind in _KINDS else "number"
             if (values != values[:, :1]).any():
                 with suppress(UsageError):  # a key such as NaN cannot be written in a formula
-                    yield self._statistic(int(features[_most_telling(values, bits)]), kind, len(features))
+                    at = _most_telling(values, bits)
+                    statistic = self._statistic(int(features[at]), told, len(features))
+                    yield self._one_label(statistic, values[at], bits) if kind == "codes" else statistic
+
+    def _one_label(self, checksum: Statistic, values: Floats, bits: Bits) -> Statistic:
+        """Whether a label is the one that best tells the bits apart, as a checksum's size means nothing."""
+        codes = [code for code, _ in Counter(values[~np.isnan(values)].tolist()).most_common(_MAX_LABELS)]
+        code = int(codes[_most_telling(np.equal.outer(codes, values) * 1.0, bits)])
+        place, label = checksum.words.removeprefix(CHECKSUM), self._labels[code].replace(BLANK, "...")
+        words, formula = f"whether {place} is {label!r}", f"{checksum.formula} == {code}"
+        return written(words, formula, checksum.kind, checksum.rivals * len(codes))
 
     def _take(self, table: Floats, features: Any) -> Floats:
         return np.where((values := self._vocabulary.take(table, features)) == -HUGE, np.nan, values)

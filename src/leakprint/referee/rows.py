@@ -126,7 +126,7 @@ def _copy(rows: Any) -> Any:
 
 def blanks(values: Floats) -> Bits:
     """Which rows are all zeros, bit for bit."""
-    return ~values.view(np.int64).any(axis=1)
+    return np.logical_not(values.view(np.int64).any(axis=1))
 
 
 def _both(layout: Layout, good: Bits) -> Bits:

@@ -32,7 +32,7 @@ class Quantity(NamedTuple):
     code: str | None = None
 
 
-class _Value(NamedTuple):
+class _Coordinate(NamedTuple):
     """One of a row's values: its column, what it is called, its `code`, and how it is cut into `cells`."""
 
     name: str
@@ -100,7 +100,7 @@ class Cells:
         return words, " & ".join(tests)
 
 
-def _values(name: str, column: Domain) -> Iterator[_Value]:
+def _values(name: str, column: Domain) -> Iterator[_Coordinate]:
     for index, (low, high) in enumerate(column.corners.T.tolist()):
         if isinstance(column, Categories):
             low, step, cells = 0.0, 1.0, column.count
@@ -114,10 +114,10 @@ def _values(name: str, column: Domain) -> Iterator[_Value]:
             code = f"text({name!r})"
         elif getattr(column, "dim", None):
             words, code = f"{name}[{index}]", f"{code}[:, {index}]"
-        yield _Value(name, column, words, code, low, step, cells)
+        yield _Coordinate(name, column, words, code, low, step, cells)
 
 
-def _edge(value: _Value, place: int) -> tuple[str, str]:
+def _edge(value: _Coordinate, place: int) -> tuple[str, str]:
     """Where a bin starts, in words and as code. Dates are compared as ISO text."""
     edge = value.low + place * value.step
     if not isinstance(value.domain, Dates):

@@ -15,6 +15,10 @@ class Correlation(Decoder):
     so it copes with an output that is shifted, or is not linear in the rows.
     """
 
+    meanings = (
+        "the output's correlation with the slot's row",
+        "the output's correlation with the slot's row, less its resting value",
+    )
     learned = ("calls", "sums")
 
     def __init__(self, directions: Floats, origin: Floats | float = 0.0) -> None:
@@ -37,6 +41,7 @@ class Correlation(Decoder):
         return np.stack([scores, scores - self._rest() if self.calls else np.zeros_like(scores)])
 
     def _rest(self) -> Floats:
+        """Each slot's score midway between its bits: the intercept of a regression with one slope for all."""
         score, sign, product = self.sums / self.calls
         variety = (1 - sign**2).sum()
         gain = (product - score * sign).sum() / variety if variety else product.mean()

@@ -36,9 +36,11 @@ class Decoder(Stateful, ABC):
     """Reads outputs. Each of its `heads` gives every slot a score, which the engine learns to turn into odds.
 
     A score needs no particular scale, sign or shape, but its meaning should hold steady from call to call.
+    `meanings` may say what each head's score is, in words that an explanation can use.
     """
 
     heads: tuple[str, ...]
+    meanings: tuple[str, ...] = ()
 
     @abstractmethod
     def score(self, outputs: Outputs) -> Floats:
@@ -49,7 +51,7 @@ class Decoder(Stateful, ABC):
 
     def describe(self, head: int) -> str:
         """What a head's score is, in words."""
-        return f"the {self.heads[head]} score"
+        return self.meanings[head] if self.meanings else f"the {self.heads[head]} score"
 
     def expression(self, head: int) -> str | None:
         """A lone slot's score as plain numpy in the name `out`, if it can be written so."""

@@ -37,17 +37,20 @@ _MAX_SELECTED = 64
 _UNIQUE = re.compile(r"\d\.\d|(?=[a-f]{0,7}\d)[0-9a-f]{8}|(?=[^\W\d]{0,19}\d)\w{20}")
 
 
-class Found:
+class Fields:
     """The fields of a round's outputs.
 
     `arrays` has, for each field with numbered values, the calls that have it and a row of values for each.
-    `named` has the same for each field with keys, and each tuple of keys that it came with.
+    `named` has the same for each field with keys, and each tuple of keys that it came with. For words
+    alone, `shapes` has the paths of matrices with the shapes of their rows, and `labels` the text of codes.
     """
 
     def __init__(self, calls: int) -> None:
         self.calls, self.call = calls, 0
         self.arrays: dict[Field, tuple[Any, Any]] = defaultdict(lambda: ([], []))
         self.named: dict[tuple[Field, tuple[Any, ...]], tuple[Any, Any]] = defaultdict(lambda: ([], []))
+        self.shapes: set[tuple[str, tuple[int, ...]]] = set()
+        self.labels: dict[int, str] = {}
 
     def _note(self, field: Field, values: Any, keys: Any = None) -> None:
         if len(values):
@@ -84,6 +87,8 @@ class Found:
         if array.ndim:
             self._note(("length", path, ""), [len(array)])
             self._note(("dtype", path, ""), [_dtype_code(array), *array.shape[1:]])
+        if array.ndim > 1 and array.size:
+            self.shapes.add((path, array.shape[1:]))
         if _inexact(array):
             self._note(("digits", path, ""), array.ravel() % 2**32)
 
@@ -142,9 +147,9 @@ class Found:
             texts = [read_text("None" if item is None else item) for item in items]
             codes = [zlib.crc32(text.template.encode(errors="replace")) for text in texts]
             self._note(("codes", path, after), codes, keys)
-            for index, column in enumerate(
-                zip_longest(*(text.numbers for text in texts), fillvalue=math.nan)
-            ):
+            self.labels.update(zip(codes, (text.template for text in texts), strict=True))
+            written = zip_longest(*(text.numbers for text in texts), fillvalue=math.nan)
+            for index, column in enumerate(written):
                 self._items(keys, column, path, f"{after}{NO_CODE}.numbers[{index}]")
         else:
             for key, item in zip(range(len(items)) if keys is None else keys, items, strict=True):
@@ -195,9 +200,9 @@ class Found:
         self._note(("letters", path, ""), np.frombuffer(template.encode("utf-32-le", "replace"), "<u4"))
 
 
-def find_fields(outputs: Outputs) -> Found:
+def find_fields(outputs: Outputs) -> Fields:
     """Every field of every output."""
-    found, array = Found(len(outputs)), outputs.array
+    found, array = Fields(len(outputs)), outputs.array
     if array is None or _inexact(array):
         for call, output in enumerate(outputs):
             found.call = call
@@ -207,10 +212,10 @@ def find_fields(outputs: Outputs) -> Found:
     found.arrays[_array_kind(array.ndim - 1), "", ""] = everyone, outputs.numbers(outputs.width)
     if array.ndim > 1:
         found.arrays["length", "", ""] = everyone, np.full((len(array), 1), array.shape[1])
-        found.arrays["dtype", "", ""] = (
-            everyone,
-            np.full((len(array), array.ndim - 1), [_dtype_code(array), *array.shape[2:]]),
-        )
+        about = [_dtype_code(array), *array.shape[2:]]
+        found.arrays["dtype", "", ""] = everyone, np.full((len(array), len(about)), about)
+    if array.ndim > 2 and array.size:
+        found.shapes.add(("", array.shape[2:]))
     return found
 
 

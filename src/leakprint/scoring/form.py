@@ -18,15 +18,13 @@ class Form(Decoder):
     """Gives each form of output a score of its own. It reads a lone slot, and needs no training."""
 
     heads = ("form",)
+    meanings = ("the form of the output: its type, its length, and whether it is finite",)
 
     def score(self, outputs: Outputs) -> Floats:
         if outputs.stacked is None:
             return np.array([[[_code(form_of(output))] for output in outputs]])
         codes = np.array([_code(_shape(outputs.stacked.shape[1:]) + flaw) for flaw in _FLAWS])
         return codes[_flaws(outputs.numbers(outputs.width))][None, :, None]
-
-    def describe(self, head: int) -> str:
-        return "the form of the output: its type, its length, and whether it is finite"
 
 
 def form_of(output: Any) -> str:

@@ -13,28 +13,35 @@ from leakprint.referee.layout import Bits
 from leakprint.scoring.decoder import Stateful
 from leakprint.scoring.patterns import Patterns, apply_patterns, fit_patterns
 from leakprint.scoring.rules import Binned, Rule, apply_rules, features_of, fit_rules, spell_rules
-from leakprint.scoring.screening import Batch, Screen, quantiles, views
+from leakprint.scoring.screening import Batch, Screen, quantiles, transforms
 from leakprint.scoring.vocabulary import AMOUNTS, KINDS, Vocabulary
 
 # How many features the rules may choose from: those of a lone slot, and those of each of several.
 _SHORTLIST, _SHORTLIST_EACH = 48, 4
 # With fewer calls, an event that the screen missed cannot stand out, so none is searched for.
 _CALLS_FOR_RARE_EVENTS = 128
-# At a tie the plainer feature wins: a key or a label, then a length, any other field, and last a summary.
-_PLAINNESS, _SUMMARY = (
-    {"key": 1.002, "label": 1.002, "object": 1.002, "length": 1.001, "keys": 0.99, "values": 0.99},
-    0.9,
-)
+# At a tie the plainer feature wins: a key or a label, then a length, any other field, and last an aggregate.
+_PLAINNESS = {"key": 1.002, "label": 1.002, "object": 1.002, "length": 1.001, "keys": 0.99, "values": 0.99}
+_AGGREGATE = 0.9
 # A change of feature spoils the odds that the engine has learned, so it must be this much better.
 _LOYALTY = 1.25
 # The score of a missing value, among standardised ones.
 _MISSING = -10.0
-_MAX_SHIFTED = 256
+# The most numbers in a clipped sum, and the fewest calls with each bit from which it is learned.
+_MAX_SHIFTED, _FEWEST_EACH = 256, 3
+# The variance of `_middle` under Laplace noise of scale 1, times the calls; the median's tends to 1.
+_MIDDLE_VARIANCE = 1.3
+# A shift of more scales than this is certain already, and gets no more weight.
+_CERTAIN_SHIFT = 10
+# The steps of expectation maximisation for the share of numbers that move.
+_EM_STEPS = 8
+# The most features that a description names.
+_NAMED = 3
 
 
 @dataclass
 class Training(Batch):
-    """The latest calls, with their bits by call and slot."""
+    """The recent calls, with their bits by call and slot."""
 
     bits: Bits
 
@@ -43,7 +50,7 @@ class Training(Batch):
         """The features that may follow the bits."""
         screen = Screen(self, self.bits)
         plainness = np.array([_PLAINNESS.get(kind, 1) for kind in KINDS])[self.vocabulary.kind_numbers]
-        plainness = np.where(screen.features < 0, _SUMMARY, plainness[np.maximum(screen.features, 0)])
+        plainness = np.where(screen.features < 0, _AGGREGATE, plainness[np.maximum(screen.features, 0)])
         screen.strength *= plainness.astype(screen.strength.dtype)
         return screen
 
@@ -72,8 +79,8 @@ class Head(Stateful, ABC):
 
 
 def _listed(lead: str, features: list[int], vocabulary: Vocabulary) -> str:
-    more = f" and {len(features) - 3:,} more" if len(features) > 3 else ""
-    return lead + ", ".join(map(vocabulary.words, features[:3])) + more if features else ""
+    more = f" and {len(features) - _NAMED:,} more" if len(features) > _NAMED else ""
+    return lead + ", ".join(map(vocabulary.words, features[:_NAMED])) + more if features else ""
 
 
 class Value(Head):
@@ -101,7 +108,7 @@ class Value(Head):
         believed = np.maximum(kept, screen.strength[slots, leaders]) > screen.bar
         self.features, self.scale = screen.features[best], believed * 1.0
         if len(ones) > 1:
-            located = next(views(screen.values[best]))
+            located = next(transforms(screen.values[best]))
             low, high = (
                 (located * side).sum(axis=1) / np.maximum(side.sum(axis=1), 1) for side in (~ones, ones)
             )
@@ -149,9 +156,8 @@ class Events(Head):
         screen, (calls, slots) = training.screen, training.bits.shape
         hopeful = screen.strength.max(axis=1, initial=0) > screen.bar
         hopeful |= slots == 1 and calls >= _CALLS_FOR_RARE_EVENTS
-        order = np.argsort(-screen.strength, kind="stable")[
-            :, : _SHORTLIST if slots == 1 else _SHORTLIST_EACH
-        ]
+        length = _SHORTLIST if slots == 1 else _SHORTLIST_EACH
+        order = np.argsort(-screen.strength, kind="stable")[:, :length]
         lists = [
             screen.features[best[row[best] > 0]].tolist() if hope else []
             for best, row, hope in zip(order, screen.strength, hopeful, strict=True)
@@ -184,7 +190,7 @@ class Events(Head):
         return spell_rules(self.rules[0], vocabulary.code) if self.rules and self.patterns is None else None
 
 
-class Shifts(Head):
+class ClippedSum(Head):
     """A lone slot's likelihood ratio, if its bit shifts some of the numbers and their noise is Laplace.
 
     Each number counts by where it lies between its two medians, so the score runs from -1 to 1, and piles up
@@ -206,22 +212,14 @@ class Shifts(Head):
             best = training.screen.features[np.argsort(-training.screen.strength[0])[:_MAX_SHIFTED]]
             columns = np.sort(best[np.isin(best, columns)])
         columns = columns[(np.abs(training.table[:, columns]) < HUGE).all(axis=0)]
-        sizes, numbers = (
-            np.array([np.count_nonzero(~bits), np.count_nonzero(bits)]),
-            training.table[:, columns],
-        )
-        if sizes.min() < 3 or len(columns) < 2:
+        sizes, numbers = np.bincount(bits, minlength=2), training.table[:, columns]
+        if sizes.min() < _FEWEST_EACH or len(columns) < 2:
             return
         low, high = (_middle(numbers[side]) for side in (~bits, bits))
         scale = np.abs(numbers - np.where(bits[:, None], high, low)).mean(axis=0)
         shift = (high - low) / (scale + 1e-9 * np.abs(high - low) + 1 / HUGE)
-        # Each number moves or does not (a spike and slab); the share that do is learned along with which.
-        surprise = np.minimum(shift**2 / (1.3 * (1 / sizes).sum()), 200)
-        evidence, share = np.exp(surprise / 2) / np.sqrt(4 + 4 * surprise), 0.5
-        for _ in range(8):
-            moves = evidence * share / (evidence * share + 1 - share)
-            share = (moves.sum() + 0.5) / (len(moves) + 1.5)
-        weights = moves * np.minimum(np.abs(shift), 10)
+        chances = _chances_of_moving(shift**2 / (_MIDDLE_VARIANCE * (1 / sizes).sum()))
+        weights = chances * np.minimum(np.abs(shift), _CERTAIN_SHIFT)
         self.columns, self.weights = columns, weights / max(weights.sum(), 1e-300)
         self.centre, self.reach = (high + low) / 2, np.where(high == low, 1, high - low) / 2
 
@@ -230,6 +228,17 @@ class Shifts(Head):
             return 0
         along = np.minimum(np.maximum((batch().table[:, self.columns] - self.centre) / self.reach, -1), 1)
         return (np.where(np.isnan(along), 0, along) @ self.weights)[:, None]
+
+
+def _chances_of_moving(squares: Floats) -> Floats:
+    """Whether each number moves, from its squared z-score, by a spike and slab whose share is learned too."""
+    squares = np.minimum(squares, 200)  # so that the exponential stays finite
+    # The Bayes factor of a slab that is about twice as wide as what is seen.
+    evidence, share = np.exp(squares / 2) / np.sqrt(4 + 4 * squares), 0.5
+    for _ in range(_EM_STEPS):
+        chances = evidence * share / (evidence * share + 1 - share)
+        share = (chances.sum() + 0.5) / (len(chances) + 1.5)  # a prior that keeps it off 0 and 1
+    return chances
 
 
 def _middle(numbers: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,19 +13,21 @@ from leakprint.domains import Floats
 from leakprint.referee.layout import Bits
 from leakprint.scoring.correlation import Correlation
 from leakprint.scoring.decoder import Decoder, Stateful
-from leakprint.scoring.fields import Found, find_fields
+from leakprint.scoring.fields import Fields, find_fields
 from leakprint.scoring.form import Form
-from leakprint.scoring.heads import Events, Head, Shifts, Training, Value
+from leakprint.scoring.heads import ClippedSum, Events, Head, Training, Value
 from leakprint.scoring.linear import Aligned, Response, Spread
 from leakprint.scoring.outputs import Outputs
+from leakprint.scoring.recent import RecentCalls, joined
 from leakprint.scoring.screening import FEW_SLOTS, Batch, Moments
 from leakprint.scoring.vocabulary import Vocabulary
-from leakprint.scoring.window import Window, joined
 
 # Beyond these many slots, learning the whole response, or cancelling one slot against another, costs more
-# than it finds. So do more weights than these, for few slots and for many.
-_MAX_REGRESSED, _MAX_WHITENED, _MAX_WEIGHTS = 128, 1024, (2**21, 2**19)
-# The window holds this many numbers, and more only as the calls that it stands for multiply.
+# than it finds.
+_MAX_REGRESSED, _MAX_WHITENED = 128, 1024
+# So does a response with more weights than these: for up to `FEW_SLOTS` slots, and for more.
+_MAX_WEIGHTS = (2**21, 2**19)
+# The recent calls that are kept hold this many numbers, and more only as the calls in all multiply.
 _MEMORY, _MEMORY_A_CALL, _MAX_MEMORY = 2**17, 16, 2**19
 # Few columns need few calls, since the engine goes on refining the odds of each score.
 _FEWEST_KEPT, _KEPT_A_COLUMN = 8, 2**12
@@ -34,6 +37,8 @@ _FIRST_FIT, _FIRST_LONE_FIT, _LAST_FIT = 4, 8, 2**17
 _FIRST_SCALAR_FIT, _SCALAR_GROWTH = 32, 4
 # A fit on more columns than this is costly, so the calls grow by more before the next.
 _WIDE, _WIDE_GROWTH = 512, 3
+# The running sums start again at a fit while the recent calls are this share of them, so little is lost.
+_MOSTLY_KEPT = 2 / 3
 # The most cells in a table of calls by columns.
 _MAX_CELLS = 2**22
 
@@ -44,12 +49,18 @@ class Features:
 
     `compute` gives an array by call and feature, with NaN for what is missing. With `per_slot` it gives one
     by call, slot and feature; the slots must then be alike, and share what they learn. A call's features
-    must depend on that call's output alone.
+    must depend on that call's output alone. `words` say what they are, and `first` what the first one is.
     """
 
     words: str
     compute: Callable[[Outputs], Floats]
     per_slot: bool = False
+    first: str = ""
+
+    @property
+    def first_words(self) -> str:
+        """What the first feature is."""
+        return self.first or f"the first number of {self.words}"
 
 
 class FirstNumber(Decoder):
@@ -59,12 +70,11 @@ class FirstNumber(Decoder):
 
     def __init__(self, features: Features | None = None) -> None:
         self.features, self.scalar = features, features is None
-        self.heads = ("first number" + (f" of {features.words}" if features else ""),)
+        self.heads = (features.first_words.removeprefix("the ") if features else "first number",)
 
     def score(self, outputs: Outputs) -> Floats:
-        return moderate(
-            (Outputs(outputs.shared(self.features.compute)) if self.features else outputs).numbers(1)
-        )[None]
+        source = Outputs(outputs.shared(self.features.compute)) if self.features else outputs
+        return moderate(source.numbers(1))[None]
 
     def learn(self, outputs: Outputs, bits: Bits) -> None:
         if self.scalar and (outputs.stacked is None or outputs.stacked.ndim > 1):
@@ -72,7 +82,7 @@ class FirstNumber(Decoder):
 
     def describe(self, head: int) -> str:
         if self.features:
-            return f"the {self.heads[0]}"
+            return self.features.first_words
         return "the output" if self.scalar else "the first number in the output"
 
     def expression(self, head: int) -> str | None:
@@ -117,8 +127,8 @@ class Joined(Decoder):
 class Trained(Decoder):
     """The heads that are fitted to settled calls, over one table of the outputs' fields and `features`.
 
-    All are refitted together each time that the calls have doubled, from running sums and a window on the
-    latest calls. A head that has found nothing scores 0.
+    All are refitted together each time that the calls have doubled, from running sums and the
+    recent calls. A head that has found nothing scores 0.
     """
 
     def __init__(
@@ -126,19 +136,20 @@ class Trained(Decoder):
     ) -> None:
         self.slots, self.features, self.directions = slots, features, directions
         self.vocabulary, self.moments = Vocabulary(), Moments()
-        self.window = Window(_FIRST_FIT if slots > 1 else _FIRST_LONE_FIT)
+        self.recent = RecentCalls(_FIRST_FIT if slots > 1 else _FIRST_LONE_FIT)
         self._regresses = slots <= (_MAX_REGRESSED if directions is None else FEW_SLOTS)
-        aligned = directions is not None and directions.shape[1] > 1 and slots <= _MAX_WHITENED
-        self._heads: list[Head] = [Aligned(directions)] if aligned and directions is not None else []
+        self._heads: list[Head] = []
+        if directions is not None and directions.shape[1] > 1 and slots <= _MAX_WHITENED:
+            self._heads += [Aligned(directions)]
         self._heads += [Value(slots)]
         self._heads += [Events()] if slots <= (FEW_SLOTS if directions is None else 1) else []
         self._heads += [Response()] if self._regresses else []
-        self._heads += [Spread(), Shifts()] if slots == 1 else []
+        self._heads += [Spread(), ClippedSum()] if slots == 1 else []
         self.heads = tuple(head.name for head in self._heads)
 
     @property
     def _parts(self) -> list[Stateful]:
-        return [self.vocabulary, self.moments, self.window, *self._heads]
+        return [self.vocabulary, self.moments, self.recent, *self._heads]
 
     def state(self) -> dict[str, Any]:
         return {"parts": [part.state() for part in self._parts]}
@@ -149,12 +160,12 @@ class Trained(Decoder):
 
     def trim(self) -> None:
         self._catch_up()
-        self.window.take(0, max(self.window.due, 2 * self.window.calls))
+        self.recent.take(0, max(self.recent.due, 2 * self.recent.calls))
 
-    def fields(self, outputs: Outputs) -> Found:
+    def fields(self, outputs: Outputs) -> Fields:
         """What is read of the outputs."""
-        shared, found = outputs.shared(find_fields), Found(len(outputs))
-        found.arrays, found.named = dict(shared.arrays), shared.named
+        found = copy(outputs.shared(find_fields))
+        found.arrays = dict(found.arrays)
         for each in self.features:
             found.arrays["feature", each.words, ""] = slice(None), outputs.shared(each.compute)
         return found
@@ -173,46 +184,46 @@ class Trained(Decoder):
             return np.concatenate([self.score(part) for part in parts], axis=1)
         scores = np.empty((len(self.heads), len(outputs), self.slots))
         for target, head in zip(scores, self._heads, strict=True):
-            target[:] = head.score(lambda: outputs.shared(self._batch, self.window.calls))
+            target[:] = head.score(lambda: outputs.shared(self._batch, self.recent.calls))
         return scores
 
     @property
     def _room(self) -> int:
-        """How many calls the window may keep."""
+        """How many recent calls may be kept."""
         size = max(self.vocabulary.size, 1)
-        memory = min(max(_MEMORY, _MEMORY_A_CALL * self.window.calls), _MAX_MEMORY)
+        memory = min(max(_MEMORY, _MEMORY_A_CALL * self.recent.calls), _MAX_MEMORY)
         return min(max(memory // max(size, self.slots), _FEWEST_KEPT), _KEPT_A_COLUMN * size)
 
     def learn(self, outputs: Outputs, bits: Bits) -> None:
         self._catch_up()
-        if self.window.due == math.inf:
+        if self.recent.due == math.inf:
             return
         outputs = outputs.first(self._most_calls)
         grew = self.vocabulary.extend(outputs.shared(self.fields))
         outputs = outputs.first(self._most_calls)
-        batch = self._batch(outputs) if grew else outputs.shared(self._batch, self.window.calls)
+        batch = self._batch(outputs) if grew else outputs.shared(self._batch, self.recent.calls)
         bits = bits[: len(outputs)]
-        # While the next fit will find all the calls in the window, it can make the sums from them.
-        if self.moments.calls and self.window.due > self._room:
+        # While the next fit will find all the calls still kept, it can make the sums from them.
+        if self.moments.calls and self.recent.due > self._room:
             self.moments.add(batch.z, bits)
-        self.window.add(self._room, batch.table, bits)
+        self.recent.add(self._room, batch.table, bits)
 
     def _catch_up(self) -> None:
         """Make the fit that is due. It waits until it is needed, since an attack's last fit never is."""
-        calls, size = self.window.calls, self.vocabulary.size
+        calls, size = self.recent.calls, self.vocabulary.size
         scalar = size == self.slots == 1
-        if size and calls >= max(self.window.due, _FIRST_SCALAR_FIT * scalar):
+        if size and calls >= max(self.recent.due, _FIRST_SCALAR_FIT * scalar):
             growth = _SCALAR_GROWTH if scalar else _WIDE_GROWTH if size > _WIDE else 2
             with np.errstate(all="ignore"):
                 self._fit(math.inf if calls >= (self._room if scalar else _LAST_FIT) else calls * growth)
 
     def _fit(self, due: float) -> None:
-        tables, parts = self.window.take(self._room, due)
+        tables, parts = self.recent.take(self._room, due)
         table, bits = joined(tables, self.vocabulary.absent), np.concatenate(parts)
-        del tables  # or a wide window would be held twice
+        del tables  # or a wide table would be held twice
         training = Training(self.vocabulary, self.moments, table, bits)
         # A column that had not varied, or had not come, gets into the sums only if they start again.
-        if 1.5 * len(bits) >= self.moments.calls and table.shape[1] > 1:
+        if len(bits) >= _MOSTLY_KEPT * self.moments.calls and table.shape[1] > 1:
             self.moments.restart(table)
             if self._regresses and self.slots * table.shape[1] <= _MAX_WEIGHTS[self.slots > FEW_SLOTS]:
                 self.moments.add(training.z, bits)
@@ -240,7 +251,9 @@ class Pooled(Joined):
     def __init__(self, slots: int, features: Features) -> None:
         super().__init__([FirstNumber(), Trained(1)])
         self.slots, self.features = slots, features
-        self.heads = tuple(f"{head} of {features.words}" for head in self.heads)
+        trained = self.heads[1:]
+        self.heads = (*FirstNumber(features).heads, *(f"{head} of {features.words}" for head in trained))
+        self.meanings = (features.first_words, *(f"a score learned from {features.words}" for _ in trained))
 
     def _split(self, outputs: Outputs) -> Outputs:
         values = outputs.shared(self.features.compute).reshape(len(outputs) * self.slots, -1)
@@ -253,7 +266,7 @@ class Pooled(Joined):
         super().learn(outputs.shared(self._split), bits.reshape(-1, 1))
 
     def describe(self, head: int) -> str:
-        return f"the {self.heads[head]}"
+        return self.meanings[head]
 
     def expression(self, head: int) -> str | None:
         return None

@@ -2,7 +2,7 @@
 
 A reader returns an object's contents, and a dict of notes: whatever else it shows, such as a frame's column
 names or a column's categories. Both may hold more such objects. To read another kind of output, add
- its reader to `READERS`.
+its reader to `READERS`.
 """
 
 import sys
@@ -16,7 +16,7 @@ import numpy as np
 from leakprint.scoring.models import fitted_attributes, is_model, open_tree
 
 Opened = tuple[Any, dict[str, Any]]
-Reader = Callable[[Any], Opened]
+Opener = Callable[[Any], Opened]
 
 # A sparse matrix with more cells than this is read as a dict of its entries.
 _MAX_DENSE = 2**16
@@ -116,9 +116,8 @@ def _sparse(matrix: Any) -> Opened:
     """Its values, and where it stores zeros, which may be where rows were."""
     entries = matrix.tocoo()
     notes = {"shape": matrix.shape, "zeros": np.stack([entries.row, entries.col])[:, entries.data == 0]}
-    return matrix.toarray() if np.prod(matrix.shape, dtype=float) <= _MAX_DENSE else dict(
-        matrix.todok().items()
-    ), notes
+    dense = np.prod(matrix.shape, dtype=float) <= _MAX_DENSE
+    return matrix.toarray() if dense else dict(matrix.todok().items()), notes
 
 
 def _tensor(tensor: Any) -> Opened:
@@ -141,7 +140,7 @@ def _text(output: Any) -> Opened:
 
 
 # By the top-level package and the name of a class. Its subclasses are read alike.
-READERS: dict[str, Reader] = {
+READERS: dict[str, Opener] = {
     **dict.fromkeys(["pandas.NAType", "pandas.NaTType"], lambda missing: (None, {})),
     **dict.fromkeys(["datetime.date", "datetime.time", "pandas.Period", "pandas.Interval"], _text),
     **dict.fromkeys(["uuid.UUID", "pathlib.PurePath", "ipaddress._IPAddressBase", "numpy.dtype"], _text),
@@ -160,7 +159,7 @@ READERS: dict[str, Reader] = {
 
 
 @lru_cache(maxsize=256)
-def reader_of(kind: type) -> Reader | None:
+def reader_of(kind: type) -> Opener | None:
     """The reader for objects of this class, if there is one."""
     for base in kind.__mro__:
         if reader := READERS.get(f"{base.__module__.partition('.')[0]}.{base.__name__}"):

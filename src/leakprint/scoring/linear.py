@@ -1,7 +1,6 @@
 """The learner's heads that weigh every column: by a learned response, by known directions, and by spread."""
 
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import ClassVar
 
 import numpy as np
@@ -11,17 +10,17 @@ from leakprint.referee.layout import Indices
 from leakprint.scoring.heads import Head, Training
 from leakprint.scoring.noise import FLOOR, Differences, best_weights, correlated, solve_noise
 from leakprint.scoring.screening import Batch, mean_square
+from leakprint.scoring.shrinkage import shrunk, toward
 from leakprint.scoring.vocabulary import Vocabulary
 
-# A weak leak in one tensor of many shows when its neighbours are pooled: in blocks of this many columns,
-# of its square, and so on.
-_BLOCK = 8
-# A z-score is cut to this before it is pooled, so that one column cannot speak for its block.
-_POOLED = 3.0
 # The least share of its estimated response that a column keeps.
 _LEAST_KEPT = 0.01
 # How many standard errors another place for the directions must stand out by.
 _OFFSET_BAR = 5.0
+# A z-score is at most the root of the calls, so it has no heavy tails: a t with so many degrees of freedom.
+_NORMAL = 1e6
+# The slots' gains are taken to differ once their variance is this many standard errors above their noise.
+_UNEVEN = 3
 # An expression has at most these many terms, and they carry this share of the squared weights.
 _MAX_TERMS, _EXPRESSED = 6, 0.995
 
@@ -60,11 +59,12 @@ class Response(_Weighted):
         self.terms: list[tuple[int, float]] = []
 
     def fit(self, training: Training) -> None:
-        moments, (window, slots) = training.moments, training.bits.shape
+        moments, (recent, slots) = training.moments, training.bits.shape
         live, self.weights = np.flatnonzero(moments.scale), np.zeros((0, 0))
         if len(live) < 2 or not moments.calls:
             return
         gram, cross, energy = moments.centred(moments.cross)
+        # With few calls for its slots, least squares would mostly fit noise, and a strong ridge stands in.
         plenty = moments.calls > 2 * slots
         inverse = np.linalg.inv(gram + (1e-6 if plenty else moments.calls) * np.eye(slots))
         response = inverse @ cross[:, live]
@@ -74,22 +74,17 @@ class Response(_Weighted):
         residual = z - signs @ response
         freedom = max(moments.calls - slots - 1, moments.calls / 2)
         noise = (energy[live] - np.einsum("ij,ij->j", response, cross[:, live])) / freedom
-        differences = Differences(residual, window - 1 - slots * plenty)
+        differences = Differences(residual, recent - 1 - slots * plenty)
+        # The response is shrunk as differences, in which a leak under shared noise stands out.
         kept = mean_square(differences.apply(residual)) / np.maximum(mean_square(residual), 1e-300)
         error = np.sqrt(np.diag(inverse)[:, None] * np.maximum(noise * kept, FLOOR))
-        shrunk = error * _shrunk(differences.apply(response) / error, freedom, _LEAST_KEPT)
+        kept_response = error * shrunk(differences.apply(response) / error, freedom, _LEAST_KEPT)
         residual = differences.apply(z)
-        residual -= signs @ shrunk
+        residual -= signs @ kept_response
         del z  # which may be as large as all that the attack keeps
-        weights = differences.undo(best_weights(shrunk, residual, moments.scale[live]))
+        weights = differences.undo(best_weights(kept_response, residual, moments.scale[live]))
         self._keep(live, weights, mean - balance @ response)
-        power = weights[0] ** 2
-        used = np.flatnonzero(power > (1 - _EXPRESSED) * power.sum() / _MAX_TERMS)
-        brief = len(used) <= _MAX_TERMS and power[used].sum() > _EXPRESSED * power.sum()
-        raw = weights[0, used] * moments.scale[live[used]]
-        self.terms = (
-            list(zip(live[used].tolist(), (raw / np.abs(raw).max()).tolist(), strict=True)) if brief else []
-        )
+        self.terms = _brief_terms(live, weights[0], moments.scale[live])
 
     def expression(self, vocabulary: Vocabulary) -> str | None:
         """The score up to its scale and offset, if a few terms make nearly all of it."""
@@ -98,41 +93,14 @@ class Response(_Weighted):
         return " + ".join(terms).replace("+ -", "- ") if codes and None not in codes else None
 
 
-def _blocks(values: Floats) -> Iterator[tuple[Floats, Floats, float]]:
-    """For ever smaller blocks: each column's block mean and block size, and a z-score that chance gives."""
-    width = len(values)
-    for power in range(math.ceil(math.log(width, _BLOCK)), 0, -1):
-        starts = np.arange(0, width, _BLOCK**power)
-        sizes = np.diff(starts, append=width)
-        means = np.add.reduceat(values, starts) / sizes
-        yield np.repeat(means, sizes), np.repeat(sizes, sizes), math.sqrt(2 * math.log(len(starts)) + 6)
-
-
-def _shrunk(t: Floats, freedom: float, least: float) -> Floats:
-    """Estimates of the means of these t statistics, by slot and column.
-
-    A response may be held by a few columns (a spike and slab prior), be spread thinly over all or over a
-    block of them (James and Stein's estimate), or be common to a block. With no `least` share, nothing is
-    kept unless it stands out.
-    """
-    common = np.zeros(t.shape[1])
-    if len(t) == 1:
-        rest = np.clip(t[0], -_POOLED, _POOLED)
-        for mean, size, bar in _blocks(rest):
-            found = mean * np.maximum(1 - bar**2 / np.maximum(mean**2 * size, 1e-300), 0)
-            common += found
-            rest -= found
-    t = t - common
-    # The variance of a t statistic is above 1; this has the tails of a normal one.
-    surprise = freedom * np.log1p(t**2 / freedom) * (1 - 0.5 / freedom)
-    energy = np.minimum(surprise, _POOLED**2).mean(axis=0)
-    thin = np.full(len(energy), least and max(1 - 1 / max(energy.mean(), 1), least))
-    for mean, size, bar in _blocks(energy):
-        # The cube root of a chi-squared is close to normal (Wilson and Hilferty).
-        stands_out = np.cbrt(mean) > 1 + bar * np.sqrt(2 / (9 * size * len(t)))
-        thin = np.maximum(thin, stands_out * (1 - 1 / np.maximum(mean, 1)))
-    held = 1 / (1 + t.size * math.sqrt(freedom) * np.exp(-surprise / 2))
-    return common + t * np.maximum(thin, held if least else held * (held > 0.5))
+def _brief_terms(columns: Indices, weights: Floats, scale: Floats) -> list[tuple[int, float]]:
+    """A few columns with weights in the output's own units, if they make nearly all of a weighted sum."""
+    power = weights**2
+    used = np.flatnonzero(power > (1 - _EXPRESSED) * power.sum() / _MAX_TERMS)
+    if len(used) > _MAX_TERMS or not power[used].sum() > _EXPRESSED * power.sum():
+        return []
+    raw = weights[used] * scale[used]
+    return list(zip(columns[used].tolist(), (raw / np.abs(raw).max()).tolist(), strict=True))
 
 
 class Aligned(_Weighted):
@@ -141,10 +109,8 @@ class Aligned(_Weighted):
     Only where the run starts, a gain for each slot and the noise are learned, so a few calls are enough.
     """
 
-    name, words = (
-        "whitened correlation",
-        "the output's correlation with the slot's row, with the noise whitened",
-    )
+    name = "whitened correlation"
+    words = "the output's correlation with the slot's row, with the noise whitened"
 
     def __init__(self, directions: Floats) -> None:
         super().__init__()
@@ -196,8 +162,8 @@ def _gained(z: Floats, signs: Floats, directions: Floats) -> Floats:
     rest = along - np.linalg.multi_dot([signs, directions, probes.T]) * common
     own = (rest * signs).sum(axis=0) / np.maximum(variety, 1e-300)
     error = mean_square(rest) / np.maximum(variety * lengths, 1e-300)
-    spread = max(np.mean(own**2) - np.mean(error) * (1 + 3 / np.sqrt(len(own))), 0)
-    gains = common + own * spread / np.maximum(spread + error, 1e-300)
+    spread = max(np.mean(own**2) - np.mean(error) * (1 + _UNEVEN / np.sqrt(len(own))), 0)
+    gains = toward(common, common + own, spread, error)
     return np.nan_to_num(gains)[:, None] * directions
 
 
@@ -215,8 +181,7 @@ class Spread(Head):
         live, self.weights = np.flatnonzero(moments.scale), np.zeros(0)
         if len(live) < 2:
             return
-        # A z-score is at most the root of the calls already, so it needs no correction for them.
-        weights = _shrunk(moments.z_scores(moments.spread)[:, live], 1e6, 0)[0]
+        weights = shrunk(moments.z_scores(moments.spread)[:, live], _NORMAL, 0)[0]
         weights = weights * np.sign(weights.sum()) if weights.sum() else np.ones(len(live))
         self.weights = np.zeros(len(moments.scale))
         self.weights[live] = weights / np.abs(weights).sum()

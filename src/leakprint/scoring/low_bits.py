@@ -12,13 +12,14 @@ from leakprint.arrays import moderate
 from leakprint.domains import Floats
 from leakprint.referee.layout import Layout
 from leakprint.scoring.decoder import Decoder
-from leakprint.scoring.fields import Found
+from leakprint.scoring.fields import Fields
 from leakprint.scoring.learner import Trained
 from leakprint.scoring.outputs import Outputs, padded
 from leakprint.scoring.vocabulary import AMOUNTS
 
 # How many of an output's numbers are searched for the finest, without training.
 _WIDTH = 16
+# As code: the first number's fraction and exponent, and the zeros that end that fraction.
 _PARTS = "np.frexp(float(np.ravel(out)[0]))"
 _TRAILING = f"np.log2(np.gcd(int(np.ldexp({_PARTS}[0], 53)), 2**53))"
 
@@ -51,6 +52,12 @@ class Precision(Decoder):
 
     def __init__(self, size: int) -> None:
         self.size = size
+        self.meanings = (
+            "the exponent of the lowest set bit of the output's first number",
+            "the zeros that end the output's first number, written as a float64",
+            f"the exponent of the lowest set bit in any of the output's first {_WIDTH} numbers",
+            f"the exponent of the lowest set bit of {size:,} times the output's first number",
+        )
 
     def score(self, outputs: Outputs) -> Floats:
         numbers = outputs.numbers(_WIDTH)
@@ -59,14 +66,6 @@ class Precision(Decoder):
         trailing = lowest[:, 0] - np.frexp(numbers[:, 0])[1] + 53
         scores = [lowest[:, 0], trailing, np.fmin.reduce(lowest, axis=1), lowest_bit(near).max(axis=0)]
         return moderate(np.array(scores))[..., None]
-
-    def describe(self, head: int) -> str:
-        return (
-            "the exponent of the lowest set bit of the output's first number",
-            "the zeros that end the output's first number, written as a float64",
-            f"the exponent of the lowest set bit in any of the output's first {_WIDTH} numbers",
-            f"the exponent of the lowest set bit of {self.size:,} times the output's first number",
-        )[head]
 
     def expression(self, head: int) -> str | None:
         return (f"{_TRAILING} + {_PARTS}[1] - 53", _TRAILING, None, None)[head]
@@ -79,8 +78,9 @@ class LowBits(Trained):
         super().__init__(slots)
         self.heads = tuple(f"low bits: {head}" for head in self.heads)
 
-    def fields(self, outputs: Outputs) -> Found:
-        whole, found = super().fields(outputs), Found(len(outputs))
+    def fields(self, outputs: Outputs) -> Fields:
+        whole, found = super().fields(outputs), Fields(len(outputs))
+        found.shapes = whole.shapes
         for field, (calls, rows) in whole.arrays.items():
             if field[0] in AMOUNTS:
                 found.arrays[field] = calls, lowest_bit(padded(rows))

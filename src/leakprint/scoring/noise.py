@@ -6,6 +6,7 @@ import numpy as np
 
 from leakprint.domains import Floats
 from leakprint.scoring.screening import mean_square
+from leakprint.scoring.shrinkage import toward
 
 # The least variance believed of a standardised column. Rounded outputs resolve no finer.
 FLOOR = 1e-8
@@ -15,6 +16,20 @@ _RECENT, _MOST_CALLS = 32, 192
 _TWINS = 0.99
 # How many standard errors a lag must stand out by, and the deviance that then pairs two numbers at it.
 _LAG_BAR, _PAIR_BAR = 5.0, 6.0
+# Columns that are paired by their projections are the best of many, so their deviance must pass 4 ln(width),
+# which luck gives the best of all pairs, by this.
+_PAIR_MARGIN = 8
+# Rows share their noise if they overlap this many times as much as independent ones do.
+_OVERLAP = 3
+# A slot's estimate is divided by its posterior variance, as a log-odds is, which scales it by at most this.
+_MAX_BOOST = 10
+# The variance of the log of a mean square is 2 / calls under Gaussian noise; heavier tails add a little. A
+# column keeps its own variance if that is so many standard errors from the others'.
+_LOG_VARIANCE, _OWN_BAR = 2.5, 5
+# An eigenvalue is believed if it is this share beyond a Marchenko-Pastur edge, which holds only in the limit.
+_EDGE_MARGIN = 0.2
+# Centring and regression take a few directions from the residuals; more than these were never there.
+_LOST_RANKS = 4
 # The most numbers in one Fourier transform, which takes several times their memory.
 _PIECE = 2**17
 
@@ -36,9 +51,10 @@ class Differences:
         power = sum((np.abs(np.fft.rfft(piece, size)) ** 2).sum(axis=0) for piece in pieces if len(piece))
         lags = np.abs(np.fft.irfft(power)[:width])
         lags[0] = 0
+        # Columns with the same noise have the same projection on any fixed, irregular vector.
         order = np.argsort(np.abs(np.cos(np.arange(len(unit)) ** 2) @ unit))
         by_projection = unit.take(order, axis=1)
-        candidates = [(order, by_projection, gap, 4 * math.log(width) + 8) for gap in (1, 2)]
+        candidates = [(order, by_projection, gap, 4 * math.log(width) + _PAIR_MARGIN) for gap in (1, 2)]
         if lags[lag := lags.argmax()] > _LAG_BAR * math.sqrt(width / max(freedom, 1)):
             candidates.append((np.arange(width), unit, int(lag), _PAIR_BAR))
         # Noise that many columns share is better removed whole, by its directions.
@@ -72,7 +88,7 @@ def correlated(rows: Floats) -> bool:
     recent = rows[-_RECENT:]
     overlap = (recent @ recent.T) ** 2
     chance = 1 / rows.shape[1] + 1 / len(rows) ** 2  # centring alone makes rows overlap
-    return bool((overlap.sum() / max(overlap.trace(), 1e-300) - 1) / len(recent) > 3 * chance)
+    return bool((overlap.sum() / max(overlap.trace(), 1e-300) - 1) / len(recent) > _OVERLAP * chance)
 
 
 def best_weights(response: Floats, residual: Floats, scale: Floats) -> Floats:
@@ -91,7 +107,7 @@ def best_weights(response: Floats, residual: Floats, scale: Floats) -> Floats:
     invert = np.linalg.inv if np.abs(overlap).max() < 1e6 else np.linalg.pinv
     shrink = invert(np.eye(len(response)) + overlap)
     doubt = np.clip(np.diag(shrink), 0, 1)
-    boost = 1 / np.maximum(doubt, 0.1)
+    boost = 1 / np.maximum(doubt, 1 / _MAX_BOOST)
     size = np.sqrt(np.mean((1 - doubt) * boost**2))
     return (boost / max(size, 1e-150))[:, None] * (shrink @ whitened) / deviation
 
@@ -99,10 +115,10 @@ def best_weights(response: Floats, residual: Floats, scale: Floats) -> Floats:
 def _variances(residual: Floats, scale: Floats) -> Floats:
     """Each column's noise, shrunk toward one common level (in the output's units) as far as they agree."""
     logs = np.log(np.maximum(mean_square(residual), FLOOR)) - 2 * np.log(scale)
-    common, error = np.median(logs), 2.5 / (len(residual) - 1)
+    common, error = np.median(logs), _LOG_VARIANCE / (len(residual) - 1)
     spread = max(np.var(logs) - error, 0)
-    stands_out = (logs - common) ** 2 > 25 * error
-    shrunk = common + (logs - common) * np.where(stands_out, 1, spread / (spread + error))
+    stands_out = (logs - common) ** 2 > _OWN_BAR**2 * error
+    shrunk = np.where(stands_out, logs, toward(common, logs, spread, error))
     return np.maximum(np.exp(shrunk + 2 * np.log(scale)), FLOOR)
 
 
@@ -115,6 +131,7 @@ def solve_noise(residual: Floats, response: Floats) -> Floats:
     calls, width = residual.shape
     if width > 2 * _MOST_CALLS and not correlated(residual):
         return response / max(mean_square(residual).mean(), FLOOR)
+    # With few calls the small Gram matrix has the same eigenvalues as the covariance.
     if calls >= 2 * width:
         values, vectors = np.linalg.eigh(residual.T @ residual / calls)
     else:
@@ -122,11 +139,11 @@ def solve_noise(residual: Floats, response: Floats) -> Floats:
         calls = len(residual)
         values, vectors = np.linalg.eigh(residual @ residual.T / calls)
     level, ratio = max(values.sum() / width, FLOOR), np.sqrt(width / calls)
-    believed = values > 1.2 * level * (1 + ratio) ** 2
-    if calls < 2 * width and np.count_nonzero(values < FLOOR) > max(calls - width, 0) + 4:
+    believed = values > (1 + _EDGE_MARGIN) * level * (1 + ratio) ** 2
+    if calls < 2 * width and np.count_nonzero(values < FLOOR) > max(calls - width, 0) + _LOST_RANKS:
         believed = values > FLOOR  # the outputs have stopped finding new directions: the rest have no noise
     if calls >= 2 * width:
-        believed |= values < 0.8 * level * (1 - ratio) ** 2
+        believed |= values < (1 - _EDGE_MARGIN) * level * (1 - ratio) ** 2
         vectors = vectors[:, believed]
     else:
         vectors = residual.T @ vectors[:, believed] / np.sqrt(calls * values[believed])

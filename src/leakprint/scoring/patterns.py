@@ -15,9 +15,13 @@ from leakprint.scoring.rules import Binned
 # Features with the cuts of each, the patterns' sorted hashes, and their log-odds.
 Patterns = tuple[list[tuple[int, Floats]], NDArray[np.int64], Floats]
 
+# Any large odd number mixes the features' bins into one hash.
 _MULTIPLIER = 0x1E3779B97F4A7C15
 # How many deviations the patterns must be from chance.
 _BAR = 5.0
+# A feature is continuous if its distinct values are over this share of the calls. Those are cut into no more
+# than so many parts, and so that a pattern has about so many calls.
+_CONTINUOUS, _MAX_PARTS, _CALLS_A_PATTERN = 1 / 4, 4, 8
 
 
 def apply_patterns(patterns: Patterns, values: Mapping[int, Floats]) -> Floats:
@@ -53,16 +57,13 @@ def _grids(binned: Mapping[int, Binned], calls: int) -> Iterator[list[tuple[int,
     """Ways to cut the first few features, or all: exactly where values repeat, and coarsely elsewhere."""
     live = [(feature, bins) for feature, bins in binned.items() if len(bins.cuts)]
     for count in sorted({min(size, len(live)) for size in (2, 4, 8, len(live))} - {0}):
-        smooth = sum(len(bins.distinct) > calls / 4 for _, bins in live[:count])
-        if smooth == count == 1:
+        continuous = {feature for feature, bins in live[:count] if len(bins.distinct) > _CONTINUOUS * calls}
+        if len(continuous) == count == 1:
             continue
-        parts = min(int((calls / 8) ** (1 / max(smooth, 1))), 4)
+        parts = min(int((calls / _CALLS_A_PATTERN) ** (1 / max(len(continuous), 1))), _MAX_PARTS)
         shares = np.arange(1, parts) / max(parts, 1)
         yield [
-            (
-                feature,
-                bins.distinct[bins.ends(shares)] if len(bins.distinct) > calls / 4 else bins.distinct[:-1],
-            )
+            (feature, bins.distinct[bins.ends(shares)] if feature in continuous else bins.distinct[:-1])
             for feature, bins in live[:count]
         ]
 

@@ -20,8 +20,8 @@ from leakprint.domains import Floats
 from leakprint.referee.layout import Bits, Indices
 from leakprint.scoring.decoder import Stateful
 from leakprint.scoring.outputs import NUMBERS, Noted, Outputs, padded, with_notes
+from leakprint.scoring.recent import RecentCalls, joined
 from leakprint.scoring.text import NUMBER, as_text
-from leakprint.scoring.window import Window, joined
 
 # The share of a number that may be rounding error: 16 units in the last place for what looks like float32,
 # 64 for float64, and 1 for a column of whole numbers.
@@ -29,6 +29,7 @@ _SINGLE, _DOUBLE, _WHOLE = 2.0**-19, 2.0**-46, 2.0**-52
 # A step is also this share of the range, for terms that were far larger than their sum. The cap keeps
 # ordinary values apart when they come mixed with huge ones.
 _SHARE_OF_RANGE, _MAX_STEP = 1e-5, 1e-3
+# The step of a column of which nothing is known yet, which changes no ordinary value.
 _TINY = 1e-290
 # The significant bits of bfloat16 and float16, and the blur in units of the largest value's last bit.
 _HALVES, _BLUR = (8, 11), 16
@@ -38,9 +39,18 @@ _RISKY = 1e-4
 _RESIDUES = ((2.0**-42, 2.0**-62), (2.0**-20, 2.0**-29))
 # A fit uses this many numbers, from no fewer and no more calls than these.
 _SAMPLE, _FEWEST_CALLS, _MOST_CALLS = 2**14, 8, 512
+# The most values that are kept to snap others to.
 _MAX_ATOMS = 2**12
-# Fits come as the calls double, or grow by this much where few values have been close.
-_GROWTH = 8
+# Fits start at this many calls, and come as those double, or grow by this much where few values were close.
+_FIRST_FIT, _GROWTH = 4, 8
+# From these sizes on, a float32 and a float64 can be whole for want of digits, so being whole says little.
+_WHOLE_SINGLE, _WHOLE_DOUBLE = 2**22, 2**51
+# A new step changes values that decoders have learned, so a finer one must be this many times finer.
+_FINER = 50
+# A column is discrete if more than one of this many values ties with another.
+_TIED = 8
+# A value that is further than this share of a step from the grid would be changed by rounding.
+_OFF_GRID = 1e-3
 # Among many columns, up to this share may have close values by chance.
 _CHANCE_TIES = 0.01
 # A container with more items than this has items that are alike, and they share one grid.
@@ -70,7 +80,7 @@ class Grid(Stateful):
         self.bounded = bounded
         self.step, self.precision, self.atoms, self.blur = np.zeros((4, 0))
         self.discrete, self.twins = np.zeros(0, bool), np.zeros((2, 0), np.intp)
-        self.window, self._continuous = Window(4), False
+        self.recent, self._continuous = RecentCalls(_FIRST_FIT), False
 
     def __call__(self, values: Floats) -> Floats:
         """`values`, by call and column, rounded as earlier rounds suggest. Then it learns from them."""
@@ -80,15 +90,15 @@ class Grid(Stateful):
             self.discrete = np.append(self.discrete, np.zeros(new, bool))
         rounded = self._round(self._blurred(values) if len(self.blur) else values)
         room = min(max(_SAMPLE // len(self.step), _FEWEST_CALLS), _MOST_CALLS)
-        self.window.add(room, values)
-        if self.window.calls >= self.window.due:
-            (parts,) = self.window.take(room, (_GROWTH if self._continuous else 2) * self.window.calls)
+        self.recent.add(room, values)
+        if self.recent.calls >= self.recent.due:
+            (parts,) = self.recent.take(room, (_GROWTH if self._continuous else 2) * self.recent.calls)
             self._fit(joined(parts, np.full(len(self.step), np.nan)))
         return rounded
 
     def _blurred(self, values: Floats) -> Floats:
         # The width of a later call must not change the noise of an earlier one.
-        noise = np.random.default_rng(self.window.calls).laplace(size=(len(values), len(self.blur)))
+        noise = np.random.default_rng(self.recent.calls).laplace(size=(len(values), len(self.blur)))
         noise = (noise * self.blur)[:, : values.shape[1]]
         return values + np.pad(noise, [(0, 0), (0, values.shape[1] - noise.shape[1])])
 
@@ -129,34 +139,20 @@ class Grid(Stateful):
         known = finite(ordered)
         size = np.abs(known).max(axis=0)
         whole = (known == np.rint(known)).all(axis=0)
-        single = (known == known.astype(np.float32)).all(axis=0) & (~whole | (size >= 2**22))
-        precision = np.where(single, _SINGLE, _DOUBLE)
-        self.precision = np.where(whole & (size < 2**51) & (self.bounded | ~single), _WHOLE, precision)
+        single = (known == known.astype(np.float32)).all(axis=0) & (~whole | (size >= _WHOLE_SINGLE))
+        exact = whole & (size < _WHOLE_DOUBLE) & (self.bounded | ~single)
+        self.precision = np.where(exact, _WHOLE, np.where(single, _SINGLE, _DOUBLE))
         self._find_blur(known, whole, size)
         for most, unit in _RESIDUES:
             if len(tiny := np.flatnonzero((size > 0) & (size <= most))):
                 size[tiny[(known[:, tiny] % unit == 0).all(axis=0)]] = 1
-        floor = precision * np.minimum(size, 1)
-        # The range is judged from the gaps between distinct values, which a few huge ones do not sway.
         gaps = np.diff(ordered, axis=0)
-        distinct = gaps > np.maximum(floor, precision * np.abs(ordered[1:]))
-        count = distinct.sum(axis=0)
-        sorted_gaps, quartiles = (
-            np.sort(np.where(distinct, gaps, np.inf), axis=0),
-            np.outer([1, 3], count - 1) // 4,
-        )
-        narrow, span = np.where(count > 0, np.take_along_axis(sorted_gaps, quartiles, axis=0), 0) * count
-        # What is left of huge terms that cancel comes again and again. Doubles that never do are no such
-        # residue, and the small ones among them keep their digits.
-        terms = np.where(~single & (count == len(gaps)), narrow, span)
-        least = np.maximum(np.minimum(_SHARE_OF_RANGE * span, _MAX_STEP), precision * terms)
-        step = _power_of_ten(np.clip(np.maximum(least, floor), _TINY, 1 / _TINY))
-        # A new step changes values that decoders have learned, so a slightly finer one is not worth it.
-        moved = (step > self.step) | (step < self.step / 50)
+        step = _wanted_step(ordered, gaps, size, single)
+        moved = (step > self.step) | (step < self.step / _FINER)
         self.step = np.where(moved, step, self.step)
         if (moved & self.discrete).any():
             self.atoms = np.zeros(0)
-        tied = 8 * np.count_nonzero(~(gaps > self.step), axis=0) >= len(ordered)
+        tied = _TIED * np.count_nonzero(~(gaps > self.step), axis=0) >= len(ordered)
         self._continuous = bool(tied.mean() < _CHANCE_TIES)
         self._find_twins(finite(table), np.maximum(self.step, self.precision * size), size)
         if len(columns := np.flatnonzero(tied)):
@@ -187,10 +183,10 @@ class Grid(Stateful):
 
     def _find_atoms(self, ordered: Floats, columns: Indices) -> None:
         step = np.broadcast_to(self._steps(ordered, columns), ordered.shape)
-        off_grid = np.abs(ordered / step - np.rint(ordered / step)) > 1e-3
+        off_grid = np.abs(ordered / step - np.rint(ordered / step)) > _OFF_GRID
         ties = (np.diff(ordered, axis=0) < step[1:] / 2) & off_grid[1:]
         self.discrete = self.discrete.copy()  # it may have been restored from a file, as read-only
-        self.discrete[columns] |= 8 * ties.sum(axis=0) > np.isfinite(ordered).sum(axis=0)
+        self.discrete[columns] |= _TIED * ties.sum(axis=0) > np.isfinite(ordered).sum(axis=0)
         new = self.discrete[columns] & off_grid
         if len(self.atoms):
             new &= np.abs(ordered - self._nearest(ordered)) >= step / 2
@@ -198,6 +194,23 @@ class Grid(Stateful):
             values, first = np.unique(ordered[new], return_index=True)
             apart = np.diff(values, prepend=-np.inf) > step[new][first]
             self.atoms = np.union1d(self.atoms, values[apart][:_MAX_ATOMS])
+
+
+def _wanted_step(ordered: Floats, gaps: Floats, size: Floats, single: Bits) -> Floats:
+    """Each column's step, from its sorted values, their `gaps` and `size`, and whether they are float32."""
+    precision = np.where(single, _SINGLE, _DOUBLE)
+    floor = precision * np.minimum(size, 1)
+    # The range is judged from the gaps between distinct values, which a few huge ones do not sway: their
+    # number times their lower quartile, and times their upper one.
+    distinct = gaps > np.maximum(floor, precision * np.abs(ordered[1:]))
+    count, ranked = distinct.sum(axis=0), np.sort(np.where(distinct, gaps, np.inf), axis=0)
+    quartiles = np.take_along_axis(ranked, np.outer([1, 3], count - 1) // 4, axis=0)
+    narrow, span = np.where(count > 0, quartiles, 0) * count
+    # What is left of huge terms that cancel comes again and again. Doubles that never do are no such
+    # residue, and the small ones among them keep their digits.
+    terms = np.where(~single & (count == len(gaps)), narrow, span)
+    least = np.maximum(np.minimum(_SHARE_OF_RANGE * span, _MAX_STEP), precision * terms)
+    return _power_of_ten(np.clip(np.maximum(least, floor), _TINY, 1 / _TINY))
 
 
 def _power_of_ten(least: Floats) -> Floats:
@@ -216,12 +229,12 @@ class Rounding(Stateful):
         self._grids: dict[Any, Grid] = defaultdict(self._new_grid)
 
     def state(self) -> dict[str, Any]:
-        return {"grids": [(path, grid.state(), grid.window.state()) for path, grid in self._grids.items()]}
+        return {"grids": [(path, grid.state(), grid.recent.state()) for path, grid in self._grids.items()]}
 
     def restore(self, state: dict[str, Any]) -> None:
-        for path, learned, window in state["grids"]:
+        for path, learned, recent in state["grids"]:
             self._grids[path].restore(learned)
-            self._grids[path].window.restore(window)
+            self._grids[path].recent.restore(recent)
 
     def __call__(self, outputs: Outputs) -> Outputs:
         """The same outputs, of the same types, without their last digits. Integers are left as they are."""
@@ -235,21 +248,18 @@ class Rounding(Stateful):
             return Outputs(rounded)
 
     def _each(self, outputs: Outputs) -> Outputs:
+        """Walk the outputs once to gather each container's floats, and again to put them back rounded."""
         rows: dict[Any, list[Any]] = defaultdict(list)
         for output in outputs:
             _changed(output, (), lambda path, row: rows[path].append(row))
         rounded = {}
         for path, own in rows.items():
-            grid = (
-                self._grids[path]
-                if path in self._grids or len(self._grids) < _MAX_GRIDS
-                else self._new_grid()
-            )
-            rounded[path] = iter(grid(padded(own)))
-        return (
-            Outputs([_changed(out, (), lambda path, row: next(rounded[path])[: len(row)]) for out in outputs])
-            if rows
-            else outputs
+            kept = path in self._grids or len(self._grids) < _MAX_GRIDS
+            rounded[path] = iter((self._grids[path] if kept else self._new_grid())(padded(own)))
+        if not rows:
+            return outputs
+        return Outputs(
+            [_changed(out, (), lambda path, row: next(rounded[path])[: len(row)]) for out in outputs]
         )
 
 

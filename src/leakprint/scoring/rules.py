@@ -22,8 +22,22 @@ Factor = tuple[int, str, float, float]
 # A weight, and the factors that it multiplies. With no factors it is the intercept.
 Rule = tuple[float, Sequence[Factor]]
 
-_MAX_RULES, _MAX_PARENTS, _MAX_ATOMS = 24, 3, 8
+# These bound a fit's time: the events in all, those that others are sought within, the repeated values of a
+# feature that get a bin each, and the bins between its tails.
+_MAX_RULES, _MAX_PARENTS, _MAX_ATOMS, _MAX_BODY = 24, 3, 8, 12
+# A value is an atom if it comes so many times, and in this share of the calls.
+_ATOM_TIMES, _ATOM_SHARE = 3, 1 / 2000
+# A tail is cut at shares that fall by a factor of three, down to this many calls.
+_FEWEST_IN_TAIL = 6
+# The best of n cuts has a score statistic of about 2 ln n by luck. An event must pass that by this, and by
+# as much again for each event that it lies within.
+_MARGIN = 4
+# Intervals are many and seldom right, so they must do better than tails and ramps: one bin, and several.
+_BIN_HANDICAP, _INTERVAL_HANDICAP = 1, 3
+# Newton's method takes at most so many steps, none longer than this in log-odds, and ends after a short one.
+_NEWTON_STEPS, _LONGEST_STEP, _SHORT_STEP = 6, 3, 0.5
 _OPPOSITE = {"inside": "outside", "outside": "inside", "equals": "differs", "differs": "equals"}
+# Keeps the weight of an event that is never wrong finite.
 _RIDGE = 0.05
 
 
@@ -77,8 +91,8 @@ def _spell(x: str, shape: str, low: float, high: float) -> str:
 @lru_cache(maxsize=1)
 def _shares(calls: int) -> Floats:
     """The quantiles at which a sample of this many calls is cut."""
-    body = min(max(2, math.isqrt(calls) // 2), 12)
-    tails = 3.0 ** -np.arange(3, math.log(max(calls / 6, 1), 3))
+    body = min(max(2, math.isqrt(calls) // 2), _MAX_BODY)
+    tails = 3.0 ** -np.arange(3, math.log(max(calls / _FEWEST_IN_TAIL, 1), 3))
     return np.concatenate([np.arange(1, body) / body, tails, 1 - tails])
 
 
@@ -88,7 +102,7 @@ class Binned:
     def __init__(self, values: Floats) -> None:
         calls = len(values)
         self.distinct, counts = np.unique(values, return_counts=True)
-        atoms = np.flatnonzero(counts >= max(3, calls / 2000))
+        atoms = np.flatnonzero(counts >= max(_ATOM_TIMES, _ATOM_SHARE * calls))
         self.atoms = atoms[np.argsort(-counts[atoms], kind="stable")[:_MAX_ATOMS]]
         self._below = np.cumsum(counts) / calls
         self._ends = self.ends(_shares(calls))
@@ -127,9 +141,9 @@ def _shapes(bins: int) -> tuple[Floats, list[tuple[bool, int, int]], Floats]:
         np.clip((codes - first - 0.5) / (last - first), 0, 1) if ramp else (first < codes) & (codes <= last)
         for ramp, first, last in names
     ]
-    # Intervals are many and seldom right, so they must do better than the others to be chosen.
     handicap = [
-        0 if ramp or last == bins - 1 else 1 if last == first + 1 else 3 for ramp, first, last in names
+        0 if ramp or last == bins - 1 else _BIN_HANDICAP if last == first + 1 else _INTERVAL_HANDICAP
+        for ramp, first, last in names
     ]
     return np.array(table, float).T, names, np.array(handicap, float)
 
@@ -139,17 +153,18 @@ def fit_rules(values: Mapping[int, Floats], binned: Mapping[int, Binned], bits: 
     live = {feature: bins for feature, bins in binned.items() if len(bins.cuts)}
     if not live:
         return []
-    bar = 2 * math.log(sum(len(bins.cuts) for bins in live.values())) + 4
+    bar = 2 * math.log(sum(len(bins.cuts) for bins in live.values())) + _MARGIN
     events: list[tuple[Factor, ...]] = [()]
     design, weights = np.ones((1, len(bits))), np.zeros(1)
     weights, chance = _refit(design, weights, bits)
     codes = np.array([bins.codes for bins in live.values()])
     while len(events) <= _MAX_RULES:
+        # The first and second derivatives of each call's log likelihood in its log-odds.
         slope, curve = bits - chance, chance * (1 - chance)
         for parent in _parents(events):
             rows = np.flatnonzero(_product(parent, values)) if parent else slice(None)
             gain, factor = _best_factor(live, codes[:, rows], slope[rows], curve[rows])
-            if gain > bar + 4 * len(parent) and (*parent, factor) not in events:
+            if gain > bar + _MARGIN * len(parent) and (*parent, factor) not in events:
                 break
         else:
             break
@@ -193,12 +208,12 @@ def _best_factor(
 def _refit(design: Floats, weights: Floats, bits: Bits) -> tuple[Floats, Floats]:
     """Damped Newton steps of a ridge logistic regression. Returns the weights and the fitted chances."""
     chance = expit(weights @ design)
-    for _ in range(6):
+    for _ in range(_NEWTON_STEPS):
         hessian = (design * (chance * (1 - chance))) @ design.T + _RIDGE * np.eye(len(design))
         step = np.linalg.solve(hessian, design @ (bits - chance) - _RIDGE * weights)
         size = np.abs(step).max()
-        weights = weights + step / max(1, size / 3)
+        weights = weights + step / max(1, size / _LONGEST_STEP)
         chance = expit(weights @ design)
-        if size < 0.5:
+        if size < _SHORT_STEP:
             break
     return weights, chance

@@ -1,4 +1,4 @@
-"""Which features follow which slot's bit: running sums over all calls, and a closer look at the latest."""
+"""Which features follow which slot's bit: running sums over all calls, and more tests on the recent ones."""
 
 import math
 from collections.abc import Iterator
@@ -14,13 +14,17 @@ from leakprint.referee.layout import Bits, Indices
 from leakprint.scoring.decoder import Stateful
 from leakprint.scoring.vocabulary import Vocabulary
 
-# The most values, and the most pairs of a slot and a feature, that get the closer look.
+# The most values, and the most pairs of a slot and a feature, that are screened; and the fewest features.
 _MAX_SCREENED, _MAX_PAIRS = 2**15, 2**22
 _FEWEST_SCREENED = 64
 # Beyond these many slots only each feature's location is examined.
 FEW_SLOTS = 32
-# The calls from which a column's usual range is judged.
-_RANGE_CALLS = 128
+# The calls from which a column's usual range is judged, which leaves out one in this many at either end.
+_RANGE_CALLS, _TRIMMED = 128, 32
+# The calls from which a feature's quantiles are judged, and the share of it that makes each tail.
+_QUANTILE_CALLS, _TAIL = 1024, 0.025
+# The best of n features has a squared z-score of about 2 ln n by luck, and seldom passes that by this.
+_MARGIN = 3
 # Slot j may show at an offset plus j times one of these, as when each row gives a few numbers.
 _STRIDES = (1, 2, 3, 4)
 # How many standard errors such a line must stand out by.
@@ -66,7 +70,7 @@ class Moments(Stateful):
         recent, known = table[-_RANGE_CALLS:], np.isfinite(table)
         ordered = np.sort(recent if known.all() else np.where(np.isinf(recent), np.nan, recent), axis=0)
         last, columns = np.maximum(known[-_RANGE_CALLS:].sum(axis=0) - 1, 0), np.arange(table.shape[1])
-        low, high = finite(ordered[[last // 32, last - last // 32], columns])
+        low, high = finite(ordered[[last // _TRIMMED, last - last // _TRIMMED], columns])
         # A column that seldom moves has no outliers to tame: its rare values are all that it says.
         margin = np.where(high > low, high - low, 1e100)
         self.limits = np.clip([low - margin, high + margin], -HUGE, HUGE)
@@ -129,34 +133,18 @@ class Batch:
 
 
 class Screen:
-    """The `features` that are worth a closer look in a batch, with their `values`, and their `strength`.
+    """The `features` that are worth testing in a batch, with their `values`, and their `strength`.
 
     The strength, by slot and feature, is a squared z-score. Chance seldom takes one past the `bar`.
     """
 
     def __init__(self, batch: Batch, bits: Bits) -> None:
         (calls, size), slots, moments = batch.table.shape, bits.shape[1], batch.moments
-        self.bar = 2 * math.log(size + len(batch.vocabulary.derived)) + 3
+        self.bar = 2 * math.log(size + len(batch.vocabulary.derived)) + _MARGIN
         columns, overall = np.arange(min(size, _MAX_PAIRS // slots)), None
         if slots == 1 and size > 1:
-            overall = np.full(size, self.bar / 2)  # for columns that are new, or whose values are all alike
-            live = np.flatnonzero(moments.scale)
-            overall[live] = np.maximum(
-                *(moments.z_scores(sums)[0, live] ** 2 for sums in (moments.cross, moments.spread))
-            )
-            still = np.flatnonzero(np.append(moments.scale == 0, np.ones(size - len(moments.scale), bool)))
-            kept = np.nan_to_num(batch.table[:, still], nan=-HUGE)
-            overall[still[(kept == kept[0]).all(axis=0)]] = 0
-            columns = np.flatnonzero(overall)
-            if len(columns) > (most := max(_MAX_SCREENED // calls, _FEWEST_SCREENED)):
-                # Whether a value is missing is not in the sums.
-                missing = np.isnan(batch.table)
-                priority = (
-                    overall
-                    if not missing.any()
-                    else np.maximum(overall, relevance(missing.T * 1.0, bits, 1)[0])
-                )
-                columns = np.sort(np.argpartition(-priority, most)[:most])
+            overall = _overall_strength(batch, self.bar / 2)
+            columns = _likeliest(batch, bits, overall)
         derived = np.array(batch.vocabulary.derived if slots <= FEW_SLOTS else [], np.intp)
         self.features: Indices = np.append(columns, derived)
         self.values = batch.take(self.features)
@@ -183,21 +171,43 @@ class Screen:
             self.strength[np.arange(slots), line] += self.bar
 
 
+def _overall_strength(batch: Batch, unknown: float) -> Floats:
+    """For a lone slot, each column's strength over all calls: `unknown` if it is new or newly varies."""
+    moments, size = batch.moments, batch.table.shape[1]
+    strength, live = np.full(size, unknown), np.flatnonzero(moments.scale)
+    location, spread = (moments.z_scores(sums)[0, live] ** 2 for sums in (moments.cross, moments.spread))
+    strength[live] = np.maximum(location, spread)
+    others = np.delete(np.arange(size), live)
+    values = np.nan_to_num(batch.table[:, others], nan=-HUGE)
+    strength[others[(values == values[0]).all(axis=0)]] = 0
+    return strength
+
+
+def _likeliest(batch: Batch, bits: Bits, strength: Floats) -> Indices:
+    """The columns that have any `strength`, or those with most if they are too many to screen."""
+    most = max(_MAX_SCREENED // len(bits), _FEWEST_SCREENED)
+    if np.count_nonzero(strength) <= most:
+        return np.flatnonzero(strength)
+    if (missing := np.isnan(batch.table)).any():  # which the running sums know nothing of
+        strength = np.maximum(strength, relevance(missing.T * 1.0, bits, 1)[0])
+    return np.sort(np.argpartition(-strength, most)[:most])
+
+
 def quantiles(values: Floats, shares: list[float]) -> Floats:
     """Rough quantiles of each feature where it is not missing, by share, feature and a last axis of 1."""
-    ordered = np.sort(values[:, -1024:], axis=1)
+    ordered = np.sort(values[:, -_QUANTILE_CALLS:], axis=1)
     last = ordered.shape[1] - 1
     first = np.minimum((ordered == -HUGE).sum(axis=1), last)
     ranks = np.rint(first + np.multiply.outer(shares, last - first)).astype(int)
     return ordered[np.arange(len(values)), ranks][..., None]
 
 
-def views(values: Floats) -> Iterator[Floats]:
-    """The features seen for their location, spread, tails, commonest value and presence. Each is a copy.
+def transforms(values: Floats) -> Iterator[Floats]:
+    """The features as tests of their location, spread, tails, commonest value and presence. Each is a copy.
 
     The first is the distance from the median, with outliers pulled in and 0 for a missing value.
     """
-    low, middle, high = quantiles(values, [0.025, 0.5, 0.975])
+    low, middle, high = quantiles(values, [_TAIL, 0.5, 1 - _TAIL])
     margin = np.where(high > low, 0, HUGE)  # the rare values of a steady feature are all that it says
     located = (
         np.minimum(np.maximum(np.where(values == -HUGE, middle, values), low - margin), high + margin)
@@ -210,17 +220,17 @@ def views(values: Floats) -> Iterator[Floats]:
             yield event.astype(float)
 
 
-def relevance(values: Floats, bits: Bits, most_views: int | None = None) -> Floats:
-    """By slot and feature, the largest squared z-score of the bit's correlation with any of the views."""
+def relevance(values: Floats, bits: Bits, most: int | None = None) -> Floats:
+    """By slot and feature, the bit's largest squared z-score with any transform, of the first `most`."""
     signs = bits - bits.mean(axis=0)
     signs /= np.maximum(np.sqrt(mean_square(signs)), 1e-9)
     squares = []
-    for view in islice(views(values), most_views):
-        view -= view.mean(axis=1, keepdims=True)
-        energy = np.einsum("ij,ij->i", view, view)
-        view /= np.sqrt(np.where(energy > 0, energy, np.inf))[:, None]
+    for tested in islice(transforms(values), most):
+        tested -= tested.mean(axis=1, keepdims=True)
+        energy = np.einsum("ij,ij->i", tested, tested)
+        tested /= np.sqrt(np.where(energy > 0, energy, np.inf))[:, None]
         # Slots times features may be millions, and single precision is enough to rank them.
-        square = signs.T.astype(np.float32) @ view.T.astype(np.float32)
+        square = signs.T.astype(np.float32) @ tested.T.astype(np.float32)
         square *= square
         square += np.float32(_VARIES) * (energy > 0)
         squares.append(square)

@@ -21,7 +21,7 @@ BLANK = "\0"
 MAX_LABEL = 64
 
 
-class Text(NamedTuple):
+class ParsedText(NamedTuple):
     """The `numbers` in some text, those that follow a word by that word, and the `template` that is left."""
 
     template: str
@@ -29,23 +29,23 @@ class Text(NamedTuple):
     named: dict[str, float]
 
 
-def read_text(text: str) -> Text:
+def read_text(text: str) -> ParsedText:
     """The parts of `text`. A date's first number is its time in seconds.
 
     >>> read_text("n=3.0, mean: -0.25")
-    Text(template='n=3, mean: \\x00', numbers=(3.0, -0.25), named={'n': 3.0, 'mean': -0.25})
+    ParsedText(template='n=3, mean: \\x00', numbers=(3.0, -0.25), named={'n': 3.0, 'mean': -0.25})
     """
     return (_read_label if len(text) <= MAX_LABEL else _read)(text)
 
 
-def _read(text: str) -> Text:
+def _read(text: str) -> ParsedText:
     numbers = [to_number(token) for token in NUMBER.findall(text)]
     if _DATE.match(text):
         with suppress(ValueError):
             time = datetime.fromisoformat(text)
             numbers.insert(0, time.replace(tzinfo=time.tzinfo or UTC).timestamp())
     named = {word: float(token) for word, token in _NAMED.findall(text)}
-    return Text(NUMBER.sub(_blanked, text), tuple(numbers), named)
+    return ParsedText(NUMBER.sub(_blanked, text), tuple(numbers), named)
 
 
 _read_label = lru_cache(maxsize=2**12)(_read)

@@ -1,7 +1,7 @@
 """Gives each field of the outputs a column, with its meaning in words and as code.
 
-A feature is known by an integer. From 0 up these are the columns. From -1 down come summaries of the
-output's own numbers, and after them the differences between successive ones.
+A feature is known by an integer. From 0 up these are the columns. From -1 down come aggregates of the
+output's own numbers, such as their sum, and after them the differences between successive ones.
 """
 
 import math
@@ -17,7 +17,7 @@ from leakprint.arrays import HUGE
 from leakprint.domains import Floats
 from leakprint.referee.layout import Indices
 from leakprint.scoring.decoder import Stateful
-from leakprint.scoring.fields import NO_CODE, Field, Found
+from leakprint.scoring.fields import NO_CODE, Field, Fields
 from leakprint.scoring.outputs import MAX_SIZE, padded, spell
 
 
@@ -29,6 +29,8 @@ class Kind(NamedTuple):
     absent: float = math.nan
 
 
+# A long list of labels is read by a checksum of each.
+CHECKSUM = "the checksum of "
 KINDS = {
     "number": Kind("output{path}", "out{path}"),
     "numbers": Kind("output{path}[{key}]{after}", "out{path}[{key}]{after}"),
@@ -40,7 +42,7 @@ KINDS = {
     "after": Kind("the number after {key} in output{path}"),
     "digits": Kind("part {key} of the digits of output{path}"),
     "letters": Kind("character {key} of output{path}"),
-    "codes": Kind("which label output{path}[{key}]{after} is"),
+    "codes": Kind(CHECKSUM + "output{path}[{key}]{after}"),
     "length": Kind("the length of output{path}", "len(out{path})"),
     "dtype": Kind("the dtype or shape of output{path}"),
     "label": Kind("whether output{path} is {key}", "(out{path} == {key})", 0),
@@ -64,10 +66,11 @@ _MAX_COLUMNS = 6 * MAX_SIZE
 # Keys that never come again, such as random ids, would crowd out the rest. So past this many, a key or a
 # field gets its column only when it comes a second time, among the latest `_MAX_WAITING`.
 _TRUSTED, _MAX_WAITING = 2**10, 2**13
+# Differences between successive numbers are tried in outputs of no more than these.
 _MAX_DIFFERENCES = 16
 
 
-class _Summary(NamedTuple):
+class _Aggregate(NamedTuple):
     words: str
     code: str
     compute: Callable[[Floats], Floats]
@@ -78,18 +81,18 @@ def _deviation(numbers: Floats) -> Floats:
     return np.sqrt(np.nansum((numbers - np.nansum(numbers, axis=0) / count) ** 2, axis=0) / count)
 
 
-_SUMMARIES = (
-    _Summary("the sum of the numbers", "np.nansum(out)", lambda x: np.nansum(x, axis=0)),
-    _Summary("the largest number", "np.nanmax(out)", np.fmax.reduce),
-    _Summary("the smallest number", "np.nanmin(out)", np.fmin.reduce),
-    _Summary("the deviation of the numbers", "np.nanstd(out)", _deviation),
-    _Summary("the count of zeros", "np.sum(np.equal(out, 0))", lambda x: (x == 0).sum(axis=0)),
-    _Summary(
+_AGGREGATES = (
+    _Aggregate("the sum of the numbers", "np.nansum(out)", lambda x: np.nansum(x, axis=0)),
+    _Aggregate("the largest number", "np.nanmax(out)", np.fmax.reduce),
+    _Aggregate("the smallest number", "np.nanmin(out)", np.fmin.reduce),
+    _Aggregate("the deviation of the numbers", "np.nanstd(out)", _deviation),
+    _Aggregate("the count of zeros", "np.sum(np.equal(out, 0))", lambda x: (x == 0).sum(axis=0)),
+    _Aggregate(
         "how often a number is above the one before",
         "np.sum(np.diff(np.ravel(out) * 1.0) > 0)",
         lambda x: (x[1:] > x[:-1]).sum(axis=0),
     ),
-    _Summary(
+    _Aggregate(
         "how often a number equals the one before",
         "np.sum(np.diff(np.ravel(out) * 1.0) == 0)",
         lambda x: (x[1:] == x[:-1]).sum(axis=0),
@@ -101,14 +104,16 @@ class Vocabulary(Stateful):
     """The fields seen so far. Each of their values has a column, which it keeps as others are added.
 
     `runs` has a field, a range of its values and their first column. `named` has the other columns.
+    `shapes` has the shape of a row of each array of several dimensions, or None where that has varied.
     """
 
-    learned = ("runs", "named", "size")
+    learned = ("runs", "named", "size", "shapes")
 
     def __init__(self) -> None:
         self.runs: list[tuple[Field, int, int, int]] = []
         self.named: dict[tuple[Field, Any], int] = {}
         self.size = 0
+        self.shapes: dict[str, tuple[int, ...] | None] = {}
         self._waiting: set[Any] = set()
         self._index()
 
@@ -148,14 +153,15 @@ class Vocabulary(Stateful):
             parts[first : first + stop - start] = first
         return parts
 
-    def extend(self, found: Found) -> bool:
+    def extend(self, found: Fields) -> bool:
         """Add columns for what is new. Returns whether there were any."""
         before, waiting = self.size, set()
+        for path, shape in found.shapes:
+            self.shapes[path] = shape if self.shapes.get(path, shape) == shape else None
 
         def admits(name: Any, times: int) -> bool:
-            if not (
-                known := times > 1 or name in self._waiting or len(self.named) + len(self.runs) < _TRUSTED
-            ):
+            known = times > 1 or name in self._waiting or len(self.named) + len(self.runs) < _TRUSTED
+            if not known:
                 waiting.add(name)
             return known and self.size < _MAX_COLUMNS
 
@@ -183,7 +189,7 @@ class Vocabulary(Stateful):
         row[self._indicators] = 0
         return row
 
-    def table(self, found: Found) -> Floats:
+    def table(self, found: Fields) -> Floats:
         """The values by call and column."""
         table = np.empty((found.calls, self.size + 1))  # the last column takes what has none
         if found.named or len(self.runs) != len(found.arrays) or self.named:
@@ -201,10 +207,10 @@ class Vocabulary(Stateful):
 
     @property
     def derived(self) -> list[int]:
-        """The summaries and differences that are worth trying on such outputs."""
+        """The aggregates and differences that are worth trying on such outputs."""
         count = len(self.amounts)
         differences = count - 1 if count <= _MAX_DIFFERENCES else 0
-        return [-1 - index for index in range(len(_SUMMARIES) + differences)] if count > 1 else []
+        return [-1 - index for index in range(len(_AGGREGATES) + differences)] if count > 1 else []
 
     def take(self, table: Floats, features: Sequence[int] | Indices) -> Floats:
         """Values by feature and call, within HUGE of 0. A missing value is -HUGE."""
@@ -215,9 +221,9 @@ class Vocabulary(Stateful):
             amounts = table.take(self.amounts, axis=1).T
             with np.errstate(over="ignore", invalid="ignore"):
                 for row, index in zip(rows, -1 - ids[rows], strict=True):
-                    first = index - len(_SUMMARIES)
+                    first = index - len(_AGGREGATES)
                     values[row] = (
-                        _SUMMARIES[index].compute(amounts)
+                        _AGGREGATES[index].compute(amounts)
                         if first < 0
                         else amounts[first + 1] - amounts[first]
                     )
@@ -226,9 +232,14 @@ class Vocabulary(Stateful):
     def words(self, feature: int) -> str:
         """A feature's meaning."""
         if feature >= 0:
-            return self._filled(KINDS[self.locate(feature)[0][0]].words, feature).replace(NO_CODE, "")
+            (kind, path, _), key = self.locate(feature)
+            template = KINDS[kind].words
+            if kind == "cells" and (shape := self.shapes.get(path)):
+                index = np.unravel_index(key, (key + 1, *shape))
+                template = f"output{{path}}[{', '.join(map(str, index))}]"
+            return self._filled(template, feature).replace(NO_CODE, "")
         pair = self._pair(feature)
-        return " minus ".join(map(self.words, pair)) if pair else _SUMMARIES[-1 - feature].words
+        return " minus ".join(map(self.words, pair)) if pair else _AGGREGATES[-1 - feature].words
 
     def code(self, feature: int) -> str | None:
         """A feature as an expression in a plain output `out` that has it, where there is a simple one."""
@@ -241,10 +252,10 @@ class Vocabulary(Stateful):
             return later and earlier and f"(1.0 * {later} - {earlier})"
         sources = {field for field in self.fields if field[0] in AMOUNTS}
         is_array = sources in ({("numbers", "", "")}, {("cells", "", "")}) and sources <= self._widths.keys()
-        return _SUMMARIES[-1 - feature].code if is_array else None
+        return _AGGREGATES[-1 - feature].code if is_array else None
 
     def _pair(self, feature: int) -> list[int]:
-        first = -1 - feature - len(_SUMMARIES)
+        first = -1 - feature - len(_AGGREGATES)
         return [] if first < 0 else self.amounts[[first + 1, first]].tolist()
 
     def locate(self, column: int) -> tuple[Field, Any]:

@@ -48,7 +48,7 @@ class Swaps(Attack):
 class _OwnScore(Decoder):
     """Each canary's score, as it is and less its mean in earlier runs: some examples are easy, in or out."""
 
-    heads = ("its score", "its score less its own mean")
+    heads = meanings = ("its score", "its score less its own mean")
     learned = ("totals", "runs")
 
     def __init__(self, count: int) -> None:
@@ -62,6 +62,3 @@ class _OwnScore(Decoder):
         scores = moderate(outputs.numbers(len(self.totals)))
         usual = np.abs(scores) < HUGE
         self.totals, self.runs = self.totals + (scores * usual).sum(axis=0), self.runs + usual.sum(axis=0)
-
-    def describe(self, head: int) -> str:
-        return self.heads[head]

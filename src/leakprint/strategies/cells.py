@@ -63,9 +63,8 @@ class CellLayouts:
             one = one[np.unique(one[:, 0], return_index=True)[1]]
             layout = plant_rows(space, low, one[len(one) > 1 :], one[:1], [space.min_rows])
             values = one[len(one) > 1 :, :1]
-            read = Features(
-                "whether it holds the slot's value", lambda outputs: _holds(outputs, values), True
-            )
+            words = "whether the output holds the slot's value"
+            read = Features(words, lambda outputs: _holds(outputs, values), per_slot=True, first=words)
         else:
             layout = plant_rows(space, low.repeat(slots, 0), self._named("high", slots), low)
             lists = [part.values for part in palette.parts if isinstance(part, Categories)]

@@ -148,7 +148,7 @@ class AxisLayouts(_Layouts):
         signs = rng.choice([-1.0, 1.0], self.space.domain.width)
         middle = self.space.domain.place(np.array([signs, -signs])).mean(axis=0)
         start = middle if middle.any() else signs
-        _, axis = self.reader.top_axis(middle[None], np.array([self.space.rows]), start, centred=False)
+        axis = self.reader.top_axis(middle[None], np.array([self.space.rows]), start)
         return np.where(axis == 0, 1e-9 * signs, axis)
 
     def _anchored(

@@ -16,7 +16,7 @@ from leakprint.scoring.learner import Learner
 from leakprint.scoring.streams.counts import BitStream, NoiseModel, NoiseModels
 from leakprint.scoring.streams.nodes import Nodes
 from leakprint.scoring.streams.periodic import PeriodicFilter
-from leakprint.scoring.streams.places import OwnNoise, Quietest, Rise, WholeOutput
+from leakprint.scoring.streams.steps import OwnNoise, Quietest, Rise, WholeOutput
 from leakprint.scoring.streams.window import WindowRegression
 from leakprint.strategies.base import Attack, Plan, fixed, natural_group, nearby_groups
 
@@ -55,6 +55,7 @@ def portfolio(steps: int, claim: Claim) -> list[Attack]:
         _lone(steps, "first", "zeros", group),
         _tree(steps, min(4 * group, max(1, steps // 16))),
     ]
+    # In a short stream several of these are one attack, which keeps its first place and weight.
     return list({attack.label: attack for attack in reversed(attacks)}.values())[::-1]
 
 
@@ -130,10 +131,8 @@ def _lone(steps: int, place: str, filler: str, group: int, **priority: float) ->
 def _plant_lone(steps: int, place: str, rng: Generator, filler: str, group: int) -> Plan:
     """One slot: at the start, which every count and level holds, or at the end, where totals are released."""
     start = np.array([0 if place == "first" else steps - group])
-    stream, span = (
-        BitStream(_filler(filler, steps, rng), start, group, steps),
-        min(steps, max(_LONE_SPAN, group)),
-    )
+    stream = BitStream(_filler(filler, steps, rng), start, group, steps)
+    span = min(steps, max(_LONE_SPAN, group))
     decoders: list[Decoder] = [Nodes(replace(stream, span=span), span)] if place == "first" else []
     decoders += [WholeOutput(stream), Rise(stream), Quietest(stream), Learner(1)]
     variants = [_lone(steps, place, filler, size, doubt=1) for size in nearby_groups(group, steps)]

@@ -84,13 +84,11 @@ class StreamLayouts:
             self._attack(1, **early | {"slots": people, "period": _APART * group, "shape": "diagonal"}),
             self._attack(1, **early | {"slots": people, "period": 1, "group": 1, "place": "last"}),
             self._attack(1, **early | {"shape": other}),
-            *(
-                [self._attack(_LIKELIEST / 2, **early | {"shape": "dense"}, reach=FAR)]
-                if domain.enforced
-                else []
-            ),
-            *([self._attack(1, **early, signs="alternating")] if self.participations > 1 else []),
         ]
+        if domain.enforced:
+            attacks.append(self._attack(_LIKELIEST / 2, **early | {"shape": "dense"}, reach=FAR))
+        if self.participations > 1:
+            attacks.append(self._attack(1, **early, signs="alternating"))
         return list({attack.label: attack for attack in reversed(attacks)}.values())[::-1]
 
     def scout(self, group: int) -> Attack:

@@ -30,6 +30,8 @@ from leakprint.strategies.searches import SceneAttack
 _ANCHORS, _MAX_ANCHORED = 6, 16
 # A range that stays within this many bins of the input's is taken to come from it.
 _MARGIN = 0.5
+# Shares of the calls that explore. The domain is tried only once outputs hint at it, and is then likeliest.
+_DOMAIN_WEIGHT, _MARGINALS_WEIGHT, _CANARIES_WEIGHT = 24, 6, 2
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class GeneratorLayouts:
 
     def attacks(self, group: int, weight: float) -> list[Attack]:
         """An attack that looks at a few outputs, and brings in those that suit them if they are tables."""
-        return [fixed("synthetic", partial(self._look, group=group), weight=weight)]
+        return [fixed("synthetic", partial(self._scout, group=group), weight=weight)]
 
     @property
     def _middle(self) -> Floats:
@@ -54,19 +56,21 @@ class GeneratorLayouts:
         others = [max(space.min_rows, len(rows) < space.rows)] if space.neighbors == "add-remove" else None
         return plant_rows(space, middle.repeat(len(rows), axis=0), rows, middle, others)
 
-    def _look(self, rng: Generator, group: int) -> Plan:
+    def _scout(self, rng: Generator, group: int) -> Plan:
         layout = self._among_middle(self._middle)
         view = self.space.view(layout)
         assert isinstance(view, View)
         seen = _Extents(view, np.vstack([self.space.background, layout.values]))
-        usual = [self._marginals(group), fixed("canaries", self._canaries, weight=2)]
+        usual = [self._marginals(group), fixed("canaries", self._canaries, weight=_CANARIES_WEIGHT)]
 
         def choose() -> list[Attack]:
             if not seen.found:
                 return []
             labelled = self.strategy.palette.keys[: len(seen.narrow)]
             narrow = [np.flatnonzero(seen.narrow & (labelled == labels)).tolist() for labels in (True, False)]
-            return [fixed("domain", self._domain, weight=24, values=tuple(at)) for at in narrow if at] + usual
+            return [
+                fixed("domain", self._domain, weight=_DOMAIN_WEIGHT, values=tuple(at)) for at in narrow if at
+            ] + usual
 
         return Plan(layout, [seen], usual, choose=choose)
 
@@ -81,7 +85,7 @@ class GeneratorLayouts:
         columns = range(min(len(palette.low), _MAX_ANCHORED) * (len(palette.low) > 1))
         crowd = [Run(palette.changed(low, column, high), 1) for column in columns] or [Run(low, 1)]
         scene = strategy.scene([Move(low, high)], crowd, group, group * (1 + _ANCHORS * len(crowd)))
-        return SceneAttack(["marginals"], strategy, scene, weight=6, doubt=0)
+        return SceneAttack(["marginals"], strategy, scene, weight=_MARGINALS_WEIGHT, doubt=0)
 
     def _canaries(self, rng: Generator) -> Plan | None:
         """Many varied rows at once, each read from the rows near it."""
@@ -95,11 +99,8 @@ class GeneratorLayouts:
 
     def _domain(self, rng: Generator, values: tuple[int, ...]) -> Plan | None:
         """Each slot is the one row with some label, or with some number's end, among these `values`."""
-        palette, middle, labelled = (
-            self.strategy.palette,
-            self._middle[0],
-            self.strategy.palette.keys[values[0]],
-        )
+        palette, middle = self.strategy.palette, self._middle[0]
+        labelled = palette.keys[values[0]]
         changes = [
             (turn, at, value)
             for at in values
@@ -124,9 +125,8 @@ class GeneratorLayouts:
             held = near[..., RAREST] > 0 if labelled else near[..., OUTSIDE] < far - _MARGIN
             return held[..., None].astype(float)
 
-        return Plan(
-            layout, [Learner(slots, features=[Features("the slot's own value", shown, per_slot=True)])]
-        )
+        words = "whether the slot's label or number shows"
+        return Plan(layout, [Learner(slots, features=[Features(words, shown, per_slot=True, first=words)])])
 
 
 class _Extents(Decoder):

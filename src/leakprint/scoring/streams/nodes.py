@@ -52,6 +52,9 @@ class Nodes(NoiseDecoder):
     """
 
     heads = ("nodes", "clipped nodes", "censored nodes")
+    meanings = tuple(
+        f"the {how} sum of the tree's nodes over the slot" for how in ("weighted", "clipped", "censored")
+    )
 
     def __init__(self, stream: BitStream, period: int, shared: NoiseModels | None = None) -> None:
         super().__init__(stream, shared)
@@ -90,6 +93,7 @@ class Nodes(NoiseDecoder):
                 pairs, share = np.unique(cells[used] * slots + owners[used], return_counts=True)
                 cell, slot = np.divmod(pairs, slots)
                 others = (np.bincount(cell, share**2)[cell] - share**2) / 4  # the variance of other slots
+                # A node's log likelihood ratio is linear under Gaussian noise, and a ramp under Laplace.
                 linear, slope = share / (others + 2 * size**2), share / (others + size * share / 2)
                 parts.append(np.stack([slot, ends[cell], ends[cell + 1], linear, slope, share / size]))
             ends = ends[phase::arity]
@@ -136,6 +140,7 @@ def _next_level(noise: Floats) -> tuple[int, int]:
         changes = np.abs(steps, out=steps).mean(axis=0)
         phases = np.arange(len(changes)) % arity
         seen = np.bincount(phases)
+        # The best of several phases is low by luck, by about this.
         doubt = np.sqrt(4 * np.log(arity) / (len(noise) * seen))
         costs = np.log(np.bincount(phases, changes) / seen + RESOLUTION) + doubt
         costs += _ARITY_PRIOR * np.log2(arity)

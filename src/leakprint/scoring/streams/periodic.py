@@ -17,6 +17,7 @@ _PADDING = 1 / 8
 _FILTER_SHARE = 1 / 4
 # How many lags are kept, of those at which the noise is most like itself. Some may lie within a slot.
 _ECHOES = 16
+# That of a fair bit, which is the prior of the Wiener filter.
 _BIT_VARIANCE = 1 / 4
 
 
@@ -35,16 +36,18 @@ class PeriodicFilter(NoiseDecoder):
     """
 
     heads = ("whitened", "echo")
+    meanings = (
+        "the count's rise over the slot, with the noise whitened",
+        "the count's rise over the slot, less that where its noise comes again",
+    )
     enough_steps = 2 * ENOUGH_VALUES  # an echo's lag takes a little more to find than the filter does
 
     def __init__(self, stream: BitStream, period: int, shared: NoiseModels | None = None) -> None:
         from scipy.fft import next_fast_len
 
         super().__init__(stream, shared)
-        self._period, self._windows = (
-            period,
-            next_fast_len(int((1 + _PADDING) * stream.span / period) + 2, True),
-        )
+        self._period = period
+        self._windows = next_fast_len(int((1 + _PADDING) * stream.span / period) + 2, real=True)
         self._length = self._period * self._windows
 
     def fit(self, noise: Floats, moved: Bits) -> tuple[Floats, Indices, Floats]:
@@ -80,9 +83,8 @@ class PeriodicFilter(NoiseDecoder):
         increments = np.zeros((len(errors), self._length), np.float32)
         np.subtract(errors[:, 1:], errors[:, :-1], out=increments[:, : self.stream.span])
         spectra = rfft(increments.reshape(len(errors), -1, self._period), axis=1)
-        whitened = np.fft.irfft(np.einsum("cwp,wp->cw", spectra, prepared.phases), self._windows)[
-            :, : len(starts)
-        ]
+        filtered = np.einsum("cwp,wp->cw", spectra, prepared.phases)
+        whitened = np.fft.irfft(filtered, self._windows)[:, : len(starts)]
         own, twin = (
             errors.take(at + group, 1, mode="clip") - errors.take(at, 1, mode="clip")
             for at in (starts, prepared.twins)

@@ -10,6 +10,7 @@ from leakprint.domains import Floats
 from leakprint.referee.layout import Bits, Layout
 from leakprint.scoring.decoder import Decoder
 from leakprint.scoring.outputs import Outputs, flatten, padded, parts
+from leakprint.scoring.shrinkage import garrote
 from leakprint.scoring.streams.whitening import Whitener, convolve
 
 # The most slots times steps that the decoder keeps weights for, and the most coordinates times steps from
@@ -38,11 +39,17 @@ class MatchedFilter(Decoder):
     """
 
     heads = ("whitened", "innovations", "whitened, anywhere")
+    meanings = (
+        "the whitened releases' match with the slot's row",
+        "the match of the releases' innovations with the slot's row",
+        "the whitened releases' match with the slot's row, in the coordinates where it shows",
+    )
     learned = ("calls", "due", "mean", "responses", "landings", "matched", "weights")
 
     def __init__(self, layout: Layout) -> None:
         self.layout, self.steps, self.dim = layout, len(layout.slots), layout.values[0].size
-        # The first call only shows where the output rests.
+        # `responses` sums each slot's series times its sign, and `landings` its `matched` calls' matches.
+        # The first call only shows where the output rests, so the first fit is due at the second.
         self.calls, self.matched, self.due = 0, 0, 2.0
         self.mean = self.responses = self.landings = np.zeros(())
         self.weights: Floats | None = None
@@ -97,7 +104,7 @@ class MatchedFilter(Decoder):
         if self.matched:
             # A garrote at the universal threshold keeps the coordinates that stand out from all the others.
             chance = 2 * np.log(len(self.landings)) * self.matched
-            kept = self.landings / self.matched * np.maximum(1 - chance / (self.landings**2 + 1e-300), 0)
+            kept = garrote(self.landings, chance) / self.matched
             scores[2, answered] = np.einsum("cds,ds->cs", outputs.shared(self._matches, self.calls), kept)
         return scores
 
@@ -130,10 +137,8 @@ class MatchedFilter(Decoder):
         first = len(directions)
         if self.whitener.learning:
             self.whitener.add(((series[:, first:] - self.mean[first:]) * bessel).reshape(-1, self.steps))
-        along, self.responses = (
-            series[:, :first] - self.mean[:first],
-            self.responses + np.zeros_like(patterns),
-        )
+        along = series[:, :first] - self.mean[:first]
+        self.responses = self.responses + np.zeros_like(patterns)  # a copy, as a restored one is read-only
         for direction, slots in enumerate(owned):
             self.responses[slots] += signs[:, slots].T @ along[:, direction]
         if self.calls >= min(self.due, _ENOUGH_CALLS):

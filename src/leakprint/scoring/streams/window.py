@@ -10,6 +10,8 @@ from leakprint.scoring.streams.counts import RESOLUTION, BitStream
 
 # The windows that train it. Its error is the number of features over this, which is about 0.1%.
 _ENOUGH = 2**15
+# The first fit waits for this many windows for each feature. They then double.
+_WINDOWS_A_FEATURE = 4.0
 # Every lag up to this is a feature, and beyond it the powers of two are.
 _NEAR = 4
 
@@ -22,6 +24,7 @@ class WindowRegression(Decoder):
     """
 
     heads = ("window", "clipped window")
+    meanings = ("a weighted sum of the counts around the slot", "a clipped sum of the counts around the slot")
     learned = ("moments", "due", "weights")
 
     def __init__(self, stream: BitStream, period: int) -> None:
@@ -30,7 +33,7 @@ class WindowRegression(Decoder):
         self._lags = np.unique([*range(1, _NEAR + 1), stream.group, *self._far])
         self._linear = 1 + 2 * len(self._lags) + 2 * len(self._far[2:])
         size = self._linear + len(self._lags)
-        self.moments, self.due = np.zeros((size + 1, size + 1)), 4.0 * size
+        self.moments, self.due = np.zeros((size + 1, size + 1)), _WINDOWS_A_FEATURE * size
         self.weights = np.zeros((2, size))
 
     def _features(self, outputs: Outputs) -> Floats:

@@ -40,6 +40,14 @@ class Answers(Decoder):
         self.signs, self.ends = np.sign(options[1] - options[0]), np.sort(options[:, self.moving], axis=0)
         self.slots = layout.count
         self.heads = ("noisy answers", "chosen answers", "clipped answers")[: 3 if self.slots == 1 else 2]
+        if self.slots > 1:
+            own = "each slot's own position"
+            self.meanings = (f"the number of the output at {own}", f"whether the output names {own}")
+        else:
+            noisy = "the sum of the output's numbers, each with the sign of its answer's move"
+            noisy = noisy if len(self.moving) > 1 else f"the output's number at position {self.moving[0]}"
+            chosen = "how many of the positions that the output names rise, less how many fall"
+            self.meanings = (noisy, chosen, f"{noisy}, clipped to the range between the two inputs")
 
     def score(self, outputs: Outputs) -> Floats:
         answers = moderate(outputs.numbers(self.moving[-1] + 1)[:, self.moving])
@@ -53,15 +61,3 @@ class Answers(Decoder):
             return np.stack([answers, chosen])
         signs = self.signs[self.moving, None]
         return np.stack([answers @ signs, chosen, np.clip(answers, *self.ends) @ signs])
-
-    def describe(self, head: int) -> str:
-        if self.slots > 1:
-            return ("the number of the output at", "whether the output names")[
-                head
-            ] + " each slot's own position"
-        if head == 1:
-            return "how many of the positions that the output names rise, less how many fall"
-        clipped = ", clipped to the range between the two inputs" * (head == 2)
-        if len(self.moving) == 1:
-            return f"the output's number at position {self.moving[0]}{clipped}"
-        return f"the sum of the output's numbers, each with the sign of its answer's move{clipped}"

@@ -1,6 +1,5 @@
 """Reads a vector of either sign, several of them, or a matrix of second moments."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -11,12 +10,17 @@ from leakprint.referee.layout import Bits, Layout
 from leakprint.scoring.decoder import Decoder
 from leakprint.scoring.learner import Features, Learner
 from leakprint.strategies.readers.base import Geometry, Reader
-from leakprint.strategies.readers.points import Centred, Release, View, first, unit_length
+from leakprint.strategies.readers.points import Centred, OfPoints, Release, first, unit_length
 
-# The widest matrix that is solved at each call, and the most fixed rows and other numbers in a summary.
+# The widest matrix that is solved at each call, and the most fixed rows and other numbers among the features.
 _SOLVED, _LANDMARKS, _EXTRAS = 256, 4, 8
 # Steps of the power method. Only the vector's side matters, not its digits.
 _POWER_STEPS = 12
+# A vector is of unit length if its square is this close to 1, which allows for float32.
+_UNIT = 1e-4
+_TURN = "how far the output's vector turns toward the slot's row"
+_ENERGY = "the output's energy along the slot's row"
+_LEVERAGE = "the inverse leverage of the slot's row in the output's matrix"
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,41 +30,36 @@ class AxisReader(Reader):
     dim: int
     background: Floats
 
-    def top_axis(self, rows: Floats, counts: Floats, start: Floats, centred: bool) -> tuple[Floats, Floats]:
-        """The origin and the top vector, on the side of `start`, of the background and `counts` of `rows`."""
+    def top_axis(self, rows: Floats, counts: Floats, start: Floats) -> Floats:
+        """The top vector, on the side of `start`, of the background and `counts` of `rows`."""
         background = self.background[np.isfinite(self.background).all(axis=1)]
         rows, counts = np.vstack([rows, background]), np.append(counts, np.ones(len(background)))
-        origin = counts @ rows / counts.sum() if centred else np.zeros(rows.shape[1])
-        rows, axis = rows - origin, unit_length(start)
+        axis = unit_length(start)
         for _ in range(_POWER_STEPS):
             axis = unit_length(unit_length(counts * (rows @ axis)) @ rows)
-        return origin, axis if axis.any() else unit_length(start)
+        return axis if axis.any() else unit_length(start)
 
-    def _frames(self, layout: Layout) -> Iterator[tuple[str, "_Frame"]]:
-        """The mechanism may or may not centre its rows, so both are read wherever they differ."""
+    def _rows(self, layout: Layout) -> "_RowsAndAxis":
         geometry = Geometry.of(layout, self.dim)
         start = geometry.one.sum(axis=0) if geometry.one.any() else geometry.mean
-        for subject, centred in (("vector", False), ("principal component", True)):
-            origin, axis = self.top_axis(geometry.rows, geometry.expected, start, centred)
-            if not centred or origin @ origin > 0.01 * (geometry.one**2).sum(axis=1).mean():
-                yield subject, _Frame(geometry, origin, axis)
+        return _RowsAndAxis(geometry, self.top_axis(geometry.rows, geometry.expected, start))
 
     def features(self, layout: Layout) -> list[Features]:
-        summary = next(self._frames(layout))[1].summary
-        return [Features("what the output keeps of the rows", View(self.dim, summary))]
+        compute = OfPoints(self.dim, self._rows(layout).features)
+        return [Features("the output's projections on the rows", compute, first=_LEVERAGE)]
 
     def decoders(self, layout: Layout) -> list[Decoder]:
+        rows, slots = self._rows(layout), layout.count
         decoders: list[Decoder] = [
-            Centred(f"{words} the {subject}", View(self.dim, read), layout.count)
-            for subject, frame in self._frames(layout)
-            for words, read in (("correlation of", frame.turn), ("energy in", frame.energy))
+            Centred("turn of the vector", _TURN, OfPoints(self.dim, rows.turn), slots),
+            Centred("energy along the row", _ENERGY, OfPoints(self.dim, rows.energy), slots),
         ]
-        return [*decoders, Learner(1, features=self.features(layout))] if layout.count == 1 else decoders
+        return [*decoders, Learner(1, features=self.features(layout))] if slots == 1 else decoders
 
 
 def _are_moments(points: Floats) -> Bits:
     """For each call, whether its points are the rows of a (dim, dim) matrix that is no orthonormal basis."""
-    return (np.abs((points**2).sum(axis=2) - 1) >= 1e-4).any(axis=1) & (points.shape[1] == points.shape[2])
+    return (np.abs((points**2).sum(axis=2) - 1) >= _UNIT).any(axis=1) & (points.shape[1] == points.shape[2])
 
 
 def along(points: Floats, axis: Floats) -> Floats:
@@ -77,20 +76,17 @@ def along(points: Floats, axis: Floats) -> Floats:
     return np.where(_are_moments(points)[:, None], (points @ axis + axis @ points) / 2, nearest)
 
 
-class _Frame:
-    """A layout's rows, measured from `origin`, with `axis` for their top vector."""
+class _RowsAndAxis:
+    """Reads outputs against a layout's rows, with `axis` for their top vector."""
 
-    def __init__(self, geometry: Geometry, origin: Floats, axis: Floats) -> None:
-        self._axis = axis
-        options = (
-            np.array([geometry.one] if geometry.zero is None else [geometry.one, geometry.zero]) - origin
-        )
+    def __init__(self, geometry: Geometry, axis: Floats) -> None:
+        self._axis, options = axis, np.array(geometry.options)
         self._options = options / max(np.abs(options).max(), 1e-300)
         self._signs = np.array([1.0, -1.0])[: len(options)]
         # To first order, a row turns the top vector toward itself, in proportion to its length along it.
         turns = np.tensordot(self._signs, self._options * (self._options @ axis)[..., None], 1)
         self._turns = turns - np.outer(turns @ axis, axis)
-        fixed = geometry.rows[geometry.fixed > 0][:_LANDMARKS] - origin
+        fixed = geometry.rows[geometry.fixed > 0][:_LANDMARKS]
         self._marks = unit_length(np.vstack([self._options[:, 0], fixed]))
 
     def turn(self, release: Release) -> Floats:
@@ -113,17 +109,15 @@ class _Frame:
         left, right = self._factors(release.points, np.concatenate(self._options))
         return self._signs @ (left * right).sum(axis=-1).reshape(len(left), len(self._signs), -1)
 
-    def summary(self, release: Release) -> Floats:
-        """The slot's leverage, each landmark's side, what is kept of each pair, and what else came."""
+    def features(self, release: Release) -> Floats:
+        """The slot's inverse leverage, each landmark's side, what is kept of each pair, and the rest."""
         points, extras = release
         left, right = self._factors(points, self._marks)
-        leverages = np.zeros(len(points))
+        row, leverages = self._options[0, 0], np.zeros(len(points))
         for call in np.flatnonzero(_are_moments(points) & (points.shape[1] <= _SOLVED)):
             # How many of the slot's row the matrix could lose and stay positive. Wishart noise shows here.
             with suppress(np.linalg.LinAlgError):
-                leverages[call] = 1 / (
-                    self._options[0, 0] @ np.linalg.solve(points[call], self._options[0, 0])
-                )
+                leverages[call] = 1 / (row @ np.linalg.solve(points[call], row))
         signed = (points[:, :1] @ self._marks.T).sum(axis=1)
         kept = (left @ right.swapaxes(1, 2))[:, np.tri(len(self._marks), dtype=bool).T]
         ends = first(extras, _EXTRAS), first(extras[:, ::-1], _EXTRAS)

@@ -39,6 +39,15 @@ class Geometry:
         return cls(rows, fixed, fixed + (zeros + ones) / 2, rows[zero] if replaced else None, rows[one])
 
     @property
+    def options(self) -> list[Floats]:
+        """`one`, and then `zero` if there is one."""
+        return [self.one] if self.zero is None else [self.one, self.zero]
+
+    def change(self, absent: Floats) -> Floats:
+        """Each slot's row for bit 1 less that for bit 0, with `absent` in place of no row."""
+        return self.one - (absent if self.zero is None else self.zero)
+
+    @property
     def mean(self) -> Floats:
         """The expected mean of the rows."""
         return self.expected @ self.rows / self.expected.sum()
@@ -59,8 +68,8 @@ class Reader:
         if (expected := self._response(layout)) is None:
             return self.features(layout)
         way = expected[0].T
-        lean = Features("the lean", lambda outputs: finite(outputs.vector(len(way))) @ way)
-        return [lean, *self.features(layout)]
+        along = Features("the correlation", lambda outputs: finite(outputs.vector(len(way))) @ way)
+        return [along, *self.features(layout)]
 
     def decoders(self, layout: Layout) -> list[Decoder]:
         """The decoders of a plan with this layout."""
@@ -73,7 +82,7 @@ class Reader:
             return None
         geometry = Geometry.of(layout, self.dim)
         absent = geometry.mean * (layout.zero == ABSENT).any()  # which leaves the mean where it was
-        directions = geometry.one - (absent if geometry.zero is None else geometry.zero)
+        directions = geometry.change(absent)
         if not np.abs(directions).max() > 1e-9 * np.abs(geometry.one).max():
             directions = geometry.one  # the slot adds a copy of the other rows, which only a sum shows
         return directions / max(np.abs(directions).max(), 1e-300), geometry.mean

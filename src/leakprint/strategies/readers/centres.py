@@ -11,14 +11,32 @@ from leakprint.referee.layout import Bits, Indices, Layout
 from leakprint.scoring.decoder import Decoder
 from leakprint.scoring.learner import Features
 from leakprint.scoring.outputs import Outputs
+from leakprint.scoring.shrinkage import toward
 from leakprint.strategies.readers.base import Geometry, Reader
-from leakprint.strategies.readers.points import Centred, Direct, Release, View, first, unit_length
+from leakprint.strategies.readers.points import Centred, Direct, OfPoints, Release, first, unit_length
 
 Match = Callable[[Floats], Indices]
-# The most cells that are learned one by one, and the most landmarks and other numbers in a summary.
+# The most cells that are learned one by one, and the most landmarks and other numbers among the features.
 _CELLS, _LANDMARKS, _EXTRAS = 32, 8, 8
 # Squared distances below this share of the layout's own are rounding, which is not ours to read.
 _FLOOR = 1e-12
+# A row is inside a released radius if it is within this share of it, in squares, which allows for rounding.
+_ON_EDGE = 1e-6
+# A variance and a covariance need this many calls.
+_FEWEST_CALLS = 3
+
+_NEAREST = {
+    "nearest row": "how close a centre comes to the slot's row",
+    "nearest direction": "how close a centre comes to the direction of the slot's row",
+}
+_GAPS = {
+    "cluster left out": "the log squared distance from the centres to the furthest row",
+    "closest centres": "the log squared distance between the two closest centres",
+    "equal centres": "the number of ordered pairs of equal centres",
+    "first other number": "the output's first number beside its centres",
+}
+_OWN = "how far the centre of the slot's cluster leans toward its row"
+_FIRST = "the log squared distance from the slot's row to the nearest centre"
 
 
 def squared_distances(rows: Floats, points: Floats) -> Floats:
@@ -41,8 +59,8 @@ class CentreReader(Reader):
     def features(self, layout: Layout) -> list[Features]:
         if layout.count > 1:
             return []
-        summary = _Landmarks(Geometry.of(layout, self.dim), self.k).summary
-        return [Features("the centres' distances from the rows", View(self.dim, summary))]
+        compute = OfPoints(self.dim, _Landmarks(Geometry.of(layout, self.dim), self.k).features)
+        return [Features("the centres' distances from the rows", compute, first=_FIRST)]
 
     def _response(self, layout: Layout) -> tuple[Floats, Floats] | None:
         return super()._response(layout) if self.k == 1 else None
@@ -55,24 +73,18 @@ class CentreReader(Reader):
         That is the nearest, unless `match` picks one of the output's centres for each anchor.
         """
         geometry = Geometry.of(layout, self.dim)
-        learns = self.k == 1 or layout.count == 1
-        decoders = [
-            *(super().decoders(layout) if learns else []),
-            Direct(("nearest row", "nearest direction"), View(self.dim, _nearest(geometry))),
-        ]
-        if layout.count == 1:
-            gaps = View(self.dim, _Landmarks(geometry, self.k).gaps)
-            decoders.append(
-                Direct(("cluster left out", "closest centres", "equal centres", "first other number"), gaps)
-            )
+        slots, decoders = layout.count, list[Decoder]()
         if anchors is not None:
-            own = View(self.dim, _own_centre(geometry, anchors, match))
-            decoders.insert(0, Centred("own centre", own, layout.count))
-        return (
-            [*decoders, CellSums(geometry, min(self.k, _CELLS))]
-            if min(layout.count, self.k) > 1
-            else decoders
-        )
+            own = OfPoints(self.dim, _own_centre(geometry, anchors, match))
+            decoders.append(Centred("own centre", _OWN, own, slots))
+        if self.k == 1 or slots == 1:
+            decoders += super().decoders(layout)
+        decoders.append(Direct(_NEAREST, OfPoints(self.dim, _nearest(geometry))))
+        if slots == 1:
+            decoders.append(Direct(_GAPS, OfPoints(self.dim, _Landmarks(geometry, self.k).gaps)))
+        elif self.k > 1:
+            decoders.append(CellSums(geometry, min(self.k, _CELLS)))
+        return decoders
 
 
 def _floor(geometry: Geometry) -> float:
@@ -82,7 +94,7 @@ def _floor(geometry: Geometry) -> float:
 def _nearest(geometry: Geometry) -> Callable[[Release], Floats]:
     """How close a centre comes to either of a slot's rows, signed by which: it may have started there."""
     slots, mean, floor = len(geometry.one), geometry.mean, _floor(geometry)
-    rows = np.vstack([geometry.one] if geometry.zero is None else [geometry.one, geometry.zero]) - mean
+    rows = np.vstack(geometry.options) - mean
     lengths, directions = (rows**2).sum(axis=1), unit_length(rows)
 
     def read(release: Release) -> Floats:
@@ -106,7 +118,7 @@ def _own_centre(geometry: Geometry, anchors: Floats, match: Match | None) -> Cal
     np.add.at(totals, homes, geometry.expected[:, None] * geometry.rows)
     means = np.divide(totals, sizes, out=anchors.copy(), where=sizes > 0)
     home = squared_distances(anchors, geometry.one).argmin(axis=0)
-    directions = unit_length(geometry.one - (means[home] if geometry.zero is None else geometry.zero))
+    directions = unit_length(geometry.change(means[home]))
 
     def read(release: Release) -> Floats:
         if not (points := release.points).size:
@@ -126,37 +138,40 @@ class CellSums(Decoder):
     """
 
     heads = ("all centres", "learned cells")
+    meanings = tuple(
+        f"{how} sum of the centres' leans toward the slot's row" for how in ("the", "a weighted")
+    )
     learned = ("calls", "sums")
 
     def __init__(self, geometry: Geometry, cells: int) -> None:
         mean, slots = geometry.mean, len(geometry.one)
-        directions = unit_length(geometry.one - (mean if geometry.zero is None else geometry.zero))
+        directions = unit_length(geometry.change(mean))
 
         def read(release: Release) -> Floats:
             leans = unit_length(release.points[:, :cells] - mean) @ directions.T
             return np.pad(leans, [(0, 0), (0, cells - leans.shape[1]), (0, 0)])
 
-        self._view = View(len(mean), read)
+        self._leans = OfPoints(len(mean), read)
         self.calls = 0
         self.sums = np.zeros((4, cells, slots))  # of leans, their squares, signs, and leans times signs
 
     def score(self, outputs: Outputs) -> Floats:
-        leans = finite(outputs.shared(self._view))
-        if self.calls < 3:
+        leans = finite(outputs.shared(self._leans))
+        if self.calls < _FEWEST_CALLS:
             return np.stack([leans.sum(axis=1)] * 2)
         lean, square, sign, product = self.sums / self.calls
         noise = (square - lean**2).mean(axis=1, keepdims=True) + 1e-12
         gains = product - lean * sign
         common = gains.mean(axis=1, keepdims=True)
         spread = np.maximum(gains.var(axis=1, keepdims=True) - noise / self.calls, 0)
-        gains = common + (gains - common) * spread / (spread + noise / self.calls)
+        gains = toward(common, gains, spread, noise / self.calls)
         learned = ((leans - lean + gains * sign) * gains / noise).sum(axis=1)
         # The first head's unit, so that the scale holds steady when this one takes over.
         size = np.sqrt((gains**2 / noise).sum(axis=0).mean() / noise.sum()) + 1e-300
         return np.stack([leans.sum(axis=1), learned / size])
 
     def learn(self, outputs: Outputs, bits: Bits) -> None:
-        leans = finite(outputs.shared(self._view))
+        leans = finite(outputs.shared(self._leans))
         signs = np.broadcast_to(2.0 * bits[:, None] - 1, leans.shape)
         self.calls += len(leans)
         self.sums = self.sums + [each.sum(axis=0) for each in (leans, leans**2, signs, leans * signs)]
@@ -167,14 +182,10 @@ class _Landmarks:
 
     def __init__(self, geometry: Geometry, k: int) -> None:
         self._rows, self._counts = geometry.rows[geometry.fixed > 0], geometry.fixed[geometry.fixed > 0]
-        options = [geometry.one] if geometry.zero is None else [geometry.one, geometry.zero]
-        marks = np.vstack([*options, self._rows[:_LANDMARKS], np.zeros_like(geometry.one)])
+        marks = np.vstack([*geometry.options, self._rows[:_LANDMARKS], np.zeros_like(geometry.one)])
         self._marks = marks[np.sort(np.unique(marks, axis=0, return_index=True)[1])]
-        self._floor, self._k, self._way = (
-            _floor(geometry),
-            min(k, _LANDMARKS),
-            unit_length(geometry.one[0] - geometry.mean),
-        )
+        self._floor, self._k = _floor(geometry), min(k, _LANDMARKS)
+        self._way = unit_length(geometry.one[0] - geometry.mean)
 
     def _to_rows(self, points: Floats) -> Floats:
         """By call, the squared distance from each fixed row to its nearest centre."""
@@ -190,7 +201,7 @@ class _Landmarks:
         extremes = np.log(np.add([widest, apart.min(axis=(1, 2))], self._floor))
         return np.column_stack([*extremes, (apart <= self._floor).sum(axis=(1, 2)), first(release.extras, 1)])
 
-    def summary(self, release: Release) -> Floats:
+    def features(self, release: Release) -> Floats:
         """Which centre is nearest each landmark, how near and on what side; gaps, costs and the rest."""
         points, extras = release
         calls, count, dim = points.shape
@@ -198,7 +209,7 @@ class _Landmarks:
             points = np.full((calls, 1, dim), np.nan)
         squares, gaps = squared_distances(points, self._marks) + self._floor, self._to_rows(points)
         nearest = squares.argmin(axis=1)
-        held = (gaps <= first(extras, 1) ** 2 * (1 + 1e-6)) @ self._counts  # by a released radius
+        held = (gaps <= first(extras, 1) ** 2 * (1 + _ON_EDGE)) @ self._counts  # by a released radius
         return np.column_stack(
             [
                 np.log(squares.min(axis=1)),

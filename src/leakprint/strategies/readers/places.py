@@ -67,9 +67,7 @@ class Places:
             return self._within(flatten(tuple(x if isinstance(x, int | float) else -1 for x in numbers)))
         lists = [_listed(part) for part in parts]
         if len({len(items) for items in lists}) == 1 and len(lists[0]) > 0:
-            if len(parts) <= _DEPTH and self._are_keys(
-                lists[0]
-            ):  # a column of keys, then one for each figure
+            if len(parts) <= _DEPTH and self._are_keys(lists[0]):  # a column of keys, and others of figures
                 return self._keyed((key, tuple(rest)) for key, *rest in zip(*lists, strict=True))
             if self._are_keys([items[0] for items in lists]):  # a record for each key
                 return self._keyed((key, tuple(rest)) for key, *rest in lists)

@@ -20,7 +20,7 @@ _CHUNK = 64
 class Release(NamedTuple):
     """An output as its finite `points` (any number, dim), in the order given, and its other numbers.
 
-    A view reads several of one shape at once, with the call along the first axis of each part.
+    Several of one shape are read at once, with the call along the first axis of each part.
     """
 
     points: Floats
@@ -107,7 +107,7 @@ class _Stacks:
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class OfPoints:
     """An array by call of what `read` makes of each stack of releases."""
 
     dim: int
@@ -120,24 +120,25 @@ class View:
 
 
 class Direct(Decoder):
-    """Heads that need no training: the view gives their scores, by head and slot."""
+    """Heads that need no training, each with its meaning. `scores` gives them by call, head and slot."""
 
-    def __init__(self, heads: tuple[str, ...], view: View) -> None:
-        self.heads, self._view = heads, view
+    def __init__(self, heads: dict[str, str], scores: OfPoints) -> None:
+        self.heads, self.meanings, self._scores = tuple(heads), tuple(heads.values()), scores
 
     def score(self, outputs: Outputs) -> Floats:
-        return finite(self._view(outputs)).reshape(len(outputs), len(self.heads), -1).swapaxes(0, 1)
+        return finite(self._scores(outputs)).reshape(len(outputs), len(self.heads), -1).swapaxes(0, 1)
 
 
 class Centred(Correlation):
-    """A view's score for each slot: as it is, and measured from the slot's resting value."""
+    """Some `scores` for each slot: as they are, and measured from the slot's resting value."""
 
-    def __init__(self, head: str, view: View, slots: int) -> None:
+    def __init__(self, head: str, meaning: str, scores: OfPoints, slots: int) -> None:
         super().__init__(np.empty((slots, 0)))
-        self.heads, self._view = (head, f"centred {head}")[:slots], view
+        self.heads, self._scores = (head, f"centred {head}")[:slots], scores
+        self.meanings = (meaning, f"{meaning}, less its resting value")
 
     def project(self, outputs: Outputs) -> Floats:
-        return finite(self._view(outputs))
+        return finite(self._scores(outputs))
 
 
 def first(numbers: Floats, count: int) -> Floats:

@@ -20,7 +20,7 @@ class SummaryReader(Reader):
 
     def features(self, layout: Layout) -> list[Features]:
         slots = layout.count
-        near = Features("the nearness to the planted row", partial(nearness, slots), per_slot=slots > 1)
+        near = Features("the nearness to the planted row", partial(nearness, slots), slots > 1, NEARNESS[0])
         return [near] * (slots <= MAX_SLOTS)
 
 

@@ -1,4 +1,4 @@
-"""The latest calls, kept for whatever is refitted as the calls multiply."""
+"""The recent calls, kept for whatever is refitted as the calls multiply."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from leakprint.domains import Floats
 from leakprint.scoring.decoder import Stateful
 
 
-class Window(Stateful):
+class RecentCalls(Stateful):
     """Counts `calls`, and keeps in `parts` those just before the next fit, which is `due` at that many."""
 
     learned = ("calls", "due", "parts")

@@ -6,10 +6,13 @@ from leakprint.domains import Floats
 from leakprint.referee.layout import Bits, Indices
 from leakprint.scoring.decoder import Decoder
 from leakprint.scoring.outputs import Outputs
+from leakprint.scoring.shrinkage import garrote
 from leakprint.scoring.streams.counts import RESOLUTION, BitStream, NoiseDecoder, coarse
 
 # The calls that teach each slot's noise, and the standard errors by which its mean must stand out.
 _ENOUGH, _STANDS_OUT = 1024, 3
+# Noise under this share of a slot's steps hides nothing, so a quieter step gets no more weight.
+_LEAST_NOISE = 1 / 4
 # How many of the quietest counts are read.
 _QUIETEST = 64
 
@@ -21,6 +24,7 @@ class Rise(Decoder):
     """
 
     heads = ("rise", "next rise")
+    meanings = ("how far the count rises over the slot", "how far the count rises a step after the slot")
 
     def __init__(self, stream: BitStream) -> None:
         self.stream = stream
@@ -36,6 +40,7 @@ class OwnNoise(Decoder):
     """
 
     heads = ("rise for its step",)
+    meanings = ("how far the count rises over the slot, against the noise at that step",)
     learned = ("calls", "sums")
 
     def __init__(self, stream: BitStream) -> None:
@@ -48,9 +53,9 @@ class OwnNoise(Decoder):
         mean, square = self.sums / self.calls
         variance = np.maximum(square - mean**2, 0)
         # A mean is believed as far as it stands out from its own error.
-        mean = mean * np.maximum(1 - _STANDS_OUT**2 * variance / np.maximum(self.calls * mean**2, 1e-300), 0)
+        mean = garrote(mean, _STANDS_OUT**2 * variance / self.calls)
         lean = self.stream.rises(outputs) - mean - self.stream.group / 2
-        return (lean / (variance + self.stream.group**2 / 16))[None]
+        return (lean / (variance + (_LEAST_NOISE * self.stream.group) ** 2))[None]
 
     def learn(self, outputs: Outputs, bits: Bits) -> None:
         if self.calls < _ENOUGH:
@@ -62,15 +67,16 @@ class OwnNoise(Decoder):
 class WholeOutput(Decoder):
     """For a lone slot: figures of the whole output, which show noise or limits that follow the count."""
 
-    heads = (
-        "count at the slot",
-        "last count",
-        "mean error",
-        "clipped error",
-        "highest error",
-        "lowest error",
-        "roughness",
-        "moves",
+    heads, meanings = zip(
+        ("count at the slot", "the error of the count at the slot"),
+        ("last count", "the error of the last count"),
+        ("mean error", "the mean error of the counts from the slot on"),
+        ("clipped error", "the mean clipped error of the counts from the slot on"),
+        ("highest error", "the highest error of a count from the slot on"),
+        ("lowest error", "the lowest error of a count from the slot on"),
+        ("roughness", "the mean change of the error from one step to the next"),
+        ("moves", "the number of steps at which the count moves"),
+        strict=True,
     )
 
     def __init__(self, stream: BitStream) -> None:
@@ -91,6 +97,10 @@ class Quietest(NoiseDecoder):
     """For a lone slot: the later counts that have the least noise, wherever they are."""
 
     heads = ("quietest counts", "clipped quietest counts")
+    meanings = (
+        "the mean error of the least noisy counts",
+        "the mean clipped error of the least noisy counts",
+    )
 
     def fit(self, noise: Floats, moved: Bits) -> tuple[Indices, Floats]:
         """Their positions, and the mean square of their noise."""
