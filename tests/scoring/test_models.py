@@ -1,3 +1,5 @@
+import threading
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -39,14 +41,34 @@ def test_fitted_attributes_are_read_and_settings_are_not():
     assert forest["estimators_"][1]["tree_"]["threshold"].shape > (1,)
 
 
+class Hoarder:
+    """Its fitted attribute has noise enough. It also has a generator, a lock, and perhaps the rows."""
+
+    def __init__(self, table, rng, keeps):
+        self.size_, self._tools = len(table["y"]) + rng.laplace(), [rng, threading.Lock()]
+        self._cache, self._solver = {"y": table["y"]} if keeps else {}, "auto"
+
+    def fit(self): ...
+
+
+@pytest.mark.parametrize("keeps", [False, True])
+def test_rows_in_a_private_attribute_refute_a_model_and_its_tools_do_not(keeps):
+    """The correct one is refuted with a chance of at most 0.1%."""
+    rng, task = np.random.default_rng(0), lp.Records(6, VECTOR, "add-remove")
+    result = lp.audit(lambda table: Hoarder(table, rng, keeps), task, lp.DP(1.0), rng=0, max_calls=400)
+    assert result.refuted == keeps
+    assert not keeps or "_cache" in result.witness.event
+
+
 class Nearest:
-    """Its one public attribute is private enough, but it predicts from the rows themselves."""
+    """Its one attribute that can be read has noise enough, but it predicts from the rows themselves."""
 
     def __init__(self, table, rng):
-        self._x, self._y, self.size_ = table["x"], table["y"], len(table["y"]) + rng.laplace()
+        self._rows, self.size_ = lambda: (table["x"], table["y"]), len(table["y"]) + rng.laplace()
 
     def predict(self, table):
-        return self._y[np.abs(table["x"][:, None] - self._x).sum(axis=2).argmin(axis=1)]
+        x, y = self._rows()
+        return y[np.abs(table["x"][:, None] - x).sum(axis=2).argmin(axis=1)]
 
 
 def test_the_diagnosis_says_that_the_predictions_leak():

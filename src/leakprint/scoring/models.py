@@ -25,15 +25,26 @@ def is_model(kind: type) -> bool:
 
 
 def fitted_attributes(model: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The public attributes whose names end in an underscore, as scikit-learn has it; with none, all of them.
+    """What a model has learned, and whatever data it holds in private, which a pickle of it gives away too.
 
-    The others are settings, such as an accountant or a seed, which nobody means to release.
+    The first is the public attributes whose names end in an underscore, as scikit-learn has it, or with none,
+    all of them. The other public ones are settings, such as an accountant, which nobody means to release.
     """
-    public = {name: value for name, value in vars(model).items() if name[0] != "_" and not callable(value)}
+    held = {name: value for name, value in vars(model).items() if not callable(value)}
+    public = {name: value for name, value in held.items() if name[0] != "_"}
     fitted = {name: value for name, value in public.items() if name.endswith("_") or name in _PARTS}
-    if hasattr(model, "get_params"):  # an estimator that is not fitted has nothing to show
-        return fitted, {}
-    return fitted or {name: value for name, value in public.items() if not _draws_noise(value)}, {}
+    if not fitted and not hasattr(model, "get_params"):  # an estimator that is not fitted has nothing to show
+        fitted = {name: value for name, value in public.items() if not _draws_noise(value)}
+    return fitted | {name: value for name, value in held.items() if name[0] == "_" and _is_data(value)}, {}
+
+
+def _is_data(value: Any) -> bool:
+    """Whether it is made of numbers, text, arrays, frames and models, unlike a generator or a lock."""
+    if isinstance(value, dict):
+        return all(map(_is_data, value.items()))
+    if isinstance(value, list | tuple | set | frozenset):
+        return all(map(_is_data, value))
+    return isinstance(value, int | float | str | None) or hasattr(value, "shape") or is_model(type(value))
 
 
 def _draws_noise(value: Any) -> bool:
