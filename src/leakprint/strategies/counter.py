@@ -106,7 +106,9 @@ def _plant_spaced(
     stream = BitStream(filler, starts, group, span, settings.get("delay", 0))
     decoders: list[Decoder] = [PeriodicFilter(stream, period, shared)]
     if name == "window":
-        decoders = [Nodes(stream, period, shared), WindowRegression(stream, period), *decoders, Rise(stream)]
+        # The regression costs most, and a plain filler is there for the floors that the others read.
+        regression = [] if "filler" in settings else [WindowRegression(stream, period)]
+        decoders = [Nodes(stream, period, shared), *regression, *decoders, Rise(stream)]
     shapes = [(size, group) for size in (2 * period, period // 2) if size >= group]
     shapes += [(period, size) for size in nearby_groups(group, period)]
     variants = [_spaced(name, steps, *shape, shared, **settings) for shape in shapes]
