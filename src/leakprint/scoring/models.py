@@ -44,7 +44,8 @@ def _is_data(value: Any) -> bool:
         return all(map(_is_data, value.items()))
     if isinstance(value, list | tuple | set | frozenset):
         return all(map(_is_data, value))
-    return isinstance(value, int | float | str | None) or hasattr(value, "shape") or is_model(type(value))
+    kind: type = type(value)
+    return isinstance(value, int | float | str | None) or hasattr(value, "shape") or is_model(kind)
 
 
 def _draws_noise(value: Any) -> bool:
