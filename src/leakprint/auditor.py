@@ -143,7 +143,7 @@ class Auditor:
             label, digest, bits = pending["attack"], pending["layout"], np.unpackbits(pending["bits"])
         entry = session.portfolio.entries.get(label)
         arm = None if entry is None else session.portfolio.plant(entry)
-        if arm is None or arm.choose is not None or _digest(arm.admitted.layout) != digest:
+        if arm is None or arm.chooses or _digest(arm.admitted.layout) != digest:
             return False
         session.state.calls -= 1  # the file counts it already
         session.reopen(arm, bits[: arm.slots].reshape(1, -1) > 0)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import leakprint as lp
-from leakprint.engine import memory, search
+from leakprint.engine import exploring, memory
 from leakprint.engine.guess_arm import GuessArm
 
 TASK, BUDGET = lp.Records(20, lp.Box(0, 1), "replace"), 2**18
@@ -20,7 +20,7 @@ def held(monkeypatch):
         return memory.within_memory(portfolio, wanted)
 
     monkeypatch.setattr(memory, "MOST_BYTES", BUDGET)
-    monkeypatch.setattr(search, "within_memory", watched)
+    monkeypatch.setattr(exploring, "within_memory", watched)
     return seen
 
 

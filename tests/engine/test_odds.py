@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from leakprint.engine.bins import Tally, bin_of, tame
-from leakprint.engine.odds import believe, best_head
+from leakprint.engine.odds import believe, best_head, hint
 
 
 def trained(draw, calls, seed=0):
@@ -72,3 +72,24 @@ def test_the_head_with_the_larger_loss_wins_over_the_one_that_is_more_often_righ
         return [often, bits & (rng.random(len(bits)) < 0.1), np.full(len(bits), np.nan)]
 
     assert best_head(trained(draw, 4000)[1], 10_000) == 1
+
+
+def hint_of(scores, bits):
+    tally = Tally(1)
+    tally.add(np.array([scores], float), np.array(bits, bool), len(bits))
+    return hint(*tally.summary()), believe(*tally.summary()).signal[0]
+
+
+def test_a_gross_shift_gives_a_hint_before_it_gives_a_signal():
+    hinted, signal = hint_of([0.3, 50.1, -0.8, 49.2], [0, 1, 0, 1])
+    assert hinted > 0.9
+    assert signal < 0.5
+
+
+@pytest.mark.parametrize(
+    ("scores", "bits"),
+    [([0.1] * 7, [0, 1, 1, 0, 1, 1, 1]), ([1, 2, 3, 4], [1] * 4), ([1, 2, 3, 4], [0, 1, 1, 0])],
+    ids=["a constant score", "one bit alone", "no shift"],
+)
+def test_what_shows_nothing_gives_no_hint(scores, bits):
+    assert hint_of(scores, bits)[0] < 0.05

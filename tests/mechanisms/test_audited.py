@@ -37,7 +37,7 @@ def test_it_is_not_refuted(name):
         mechanism.claim,
         least,
         floats=True,
-        max_calls=300 if name in SLOW else 1200 + 800 * (name == "BinaryTree"),
+        max_calls=300 if name in SLOW else 2000,
         rng=0,
     )
     assert result.raised == 0

@@ -55,7 +55,7 @@ class Hoarder:
 def test_rows_in_a_private_attribute_refute_a_model_and_its_tools_do_not(keeps):
     """The correct one is refuted with a chance of at most 0.1%."""
     rng, task = np.random.default_rng(0), lp.Records(6, VECTOR, "add-remove")
-    result = lp.audit(lambda table: Hoarder(table, rng, keeps), task, lp.DP(1.0), rng=0, max_calls=400)
+    result = lp.audit(lambda table: Hoarder(table, rng, keeps), task, lp.DP(1.0), rng=0, max_calls=1000)
     assert result.refuted == keeps
     assert not keeps or "_cache" in result.witness.event
 

@@ -25,6 +25,12 @@ def keys_over_a_low_threshold(keys, rng):
     return set(present[counts + rng.laplace(size=len(present)) > 1 + math.log(0.5 / 0.02)].tolist())
 
 
+def noise_by_size(rows, rng):
+    """Each centre's noise is right for its cluster's size, and so gives that size away."""
+    members = rows[:, :3].argmax(axis=1) == np.arange(3)[:, None]
+    return rng.normal(members @ rows, 15) / np.maximum(members.sum(axis=1, keepdims=True), 1)
+
+
 FAULTS = {
     "a crowd against the row": (
         lambda x, rng: clip(x.sum(axis=0)) + rng.normal(size=3),
@@ -90,6 +96,19 @@ FAULTS = {
     "a round size": (
         lambda x, rng: x.sum() + rng.laplace(0, 0.1 if len(x) % 256 == 0 else 1),
         lp.Records(1000, UNIT, "add-remove"),
+    ),
+    "a row that is returned": (
+        lambda x, rng: np.sort(x)[np.argmax(rng.gumbel(size=30) - np.abs(np.arange(30) - 15) / 2)],
+        lp.Records(30, UNIT, "replace"),
+    ),
+    "a join of two kinds of row": (
+        lambda t, rng: np.sum(t["a"][t["b"] == 1, None] == t["a"][t["b"] == 2]) + rng.laplace(0, 4),
+        lp.Records(150, lp.Table({"a": lp.Categories(60), "b": lp.Categories(4)}), "add-remove"),
+    ),
+    "a second row in a small cluster": (
+        noise_by_size,
+        lp.Clustering(80, lp.Ball(8), "replace", 3),
+        lp.DP(1, 1e-6),
     ),
     "an exact release at a large epsilon": (
         lambda x, rng: x,

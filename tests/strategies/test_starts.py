@@ -63,7 +63,8 @@ def test_a_calls_scores_do_not_depend_on_the_calls_beside_it(name):
     attacks = entry.task.portfolio(entry.claim)
     looks = [attack.plant(entry.task, rng) for attack in attacks if attack.name in ("cells", "rows")]
     mechanism, telling = entry.mechanism(2), 0
-    for attack in [attacks[0], *(variant for look in looks for variant in look.variants[:1])]:
+    variants = [variant for look in looks for variant in look.variants[:1]]
+    for attack in [attacks[0], *(each for each in attacks if each.name == "rows"), *variants]:
         if (plan := attack.plant(entry.task, rng)) is None:
             continue
         bits = rng.random((80, plan.layout.count)) < 0.5

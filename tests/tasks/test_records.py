@@ -1,5 +1,7 @@
 """Audits are seeded. One of a correct mechanism is a false alarm with probability 1e-6 at most."""
 
+from itertools import islice
+
 import numpy as np
 import pytest
 
@@ -11,16 +13,17 @@ TABLE = lp.Table({"key": lp.Categories(["a", "b"]), "x": lp.Box(0, 1)})
 FAULTY = [entry.name for entry in ENTRIES if entry.faulty and entry.calls <= 10_000]
 
 
-def audit(name, **options):
+def audit(name, seed=0, **options):
     entry = lp.zoo.get(name)
     return lp.audit(
-        entry.mechanism(1), entry.task, entry.claim, rng=0, explain=False, **entry.options | options
+        entry.mechanism(seed + 1), entry.task, entry.claim, rng=seed, explain=False, **entry.options | options
     )
 
 
 @pytest.mark.parametrize("name", FAULTY)
 def test_a_fault_is_refuted_within_its_budget(name):
-    assert audit(name).refuted
+    """On two seeds of three. A fault that is found 19 times in 20 would fail 1 time in 140 on new seeds."""
+    assert sum(islice(filter(None, (audit(name, seed).refuted for seed in range(3))), 2)) == 2
 
 
 @pytest.mark.parametrize("name", [entry.name for entry in ENTRIES if not entry.faulty])

@@ -1,6 +1,7 @@
 """An arm of the bandit: what the scheduler and the call loop know of a planted attack."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -36,23 +37,24 @@ class Arm(Stateful, ABC):
     been right; calls that only trained the arm add nothing to it.
 
     `signal` is the estimated chance that the outputs show the bits, and `error` is the relative standard
-    error of its size. `outlook` is a hopeful estimate of each point's growth in a call, or None while there
-    is no hope. The bandit sets `prior`, for `trust`.
+    error of its size; `pooled_error` is that with what other arms have measured. `hint` is an earlier and
+    frailer sign of a signal. `outlook` is a hopeful estimate of each point's growth in a call, or None while
+    there is no hope. The bandit sets `prior`, for `trust`.
     The session sets `noiseless` while the mechanism has never given two outputs for one input.
     Unless low bits may be read, outputs go through `rounding` before anything scores them.
     """
 
     record: ClassVar[tuple[str, ...]] = ("calls", "raised", "width", "earned", "attainable")
-    learned: ClassVar[tuple[str, ...]] = (*record, "signal", "error", "outlook")
+    learned: ClassVar[tuple[str, ...]] = (*record, "signal", "hint", "error", "pooled_error", "outlook")
 
     def __init__(self, attack: Attack, plan: Plan, referee: Referee) -> None:
-        self.attack, self.variants, self.choose = attack, plan.variants, plan.choose
+        self.attack, self.variants, self._choose = attack, plan.variants, plan.choose
         self.admitted = referee.admit(plan.layout)
         self.calls = self.raised = self.width = 0
         self.earned = np.zeros(len(referee.ledger.grid))
         self.attainable = np.zeros(len(referee.ledger.grid))
-        self.signal, self.error, self.prior = 0.0, 0.0, 1.0
-        self.noiseless = False
+        self.signal, self.error, self.pooled_error, self.prior = 0.0, 0.0, 1.0, 1.0
+        self.noiseless, self.hint = False, 0.0
         self.outlook: Floats | None = None
         self.rounding: Rounding | None = None
 
@@ -68,6 +70,15 @@ class Arm(Stateful, ABC):
     def slots(self) -> int:
         """How many secret bits a call holds."""
         return self.admitted.layout.count
+
+    @property
+    def chooses(self) -> bool:
+        """Whether it only looks at outputs, to `choose` the attacks that are to join."""
+        return self._choose is not None
+
+    def choose(self) -> Sequence[Attack] | None:
+        """The attacks that are to join, once it knows."""
+        return self._choose() if self._choose else None
 
     def report(self) -> AttackRecord:
         """What it has done."""

@@ -10,7 +10,7 @@ from leakprint.scoring.decoder import Stateful
 BINS = 64
 # The most scores of one head that are kept to place its edges, or read from a round to train it.
 SAMPLE = 2**14
-# From this many scores on, one bisection for them all is quicker than `searchsorted`.
+# From this many scores on, a search for them all at once is quicker than `searchsorted`.
 _MANY = 2**10
 # Scores are cut to the first size, whose square is still a double. Above the second they stand for infinity.
 _HUGE, _WILD = 1e150, 1e140
@@ -111,10 +111,11 @@ def bin_of(edges: Floats, scores: Floats) -> NDArray[np.intp]:
     """The bin of each tame score."""
     if scores.size < _MANY:
         return edges.searchsorted(scores)
-    # The same bisection for all scores at once, which has no branches to mispredict.
-    bins, step = (scores > edges[BINS // 2 - 1]) * (BINS // 2), BINS // 2
-    while step := step // 2:
-        bins += (scores > edges[step - 1 :].take(bins)) * step
+    # Comparisons have no branches to mispredict: all of them with every fourth edge, then two of a bisection.
+    coarse = np.less.outer(edges[3::4], scores).view(np.uint8)
+    bins = 4 * np.add.reduce(coarse, axis=0, dtype=np.uint8).astype(np.intp)
+    bins += (scores > edges[1:].take(bins)).view(np.uint8) * np.uint8(2)
+    bins += (scores > edges.take(bins)).view(np.uint8)
     return bins
 
 

@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left
+from statistics import NormalDist
 
 import numpy as np
 
@@ -47,14 +48,12 @@ def _advantage(arm: GuessArm) -> float:
 
 def _least_factor(referee: Referee, arm: GuessArm, calls: float) -> float | None:
     """By how much the noise that `arm` sees, Gaussian or Laplace, must shrink for `calls` ideal bets."""
-    from scipy.special import ndtri
-
     odds, order = np.abs(arm.odds), np.argsort(-np.abs(arm.odds))
     top = odds[order][min(int(arm.mass[order].cumsum().searchsorted(_TAIL)), len(odds) - 1)]
     bounded = referee.claim.is_pure or top < _BOUNDED * (arm.mass @ odds)
     advantage, steps = min(_advantage(arm), 1 - 1e-9), arm.admitted.steps
     # The shift, in scales of the noise, that gives this advantage.
-    shift = -2 * math.log1p(-advantage) if bounded else 2 * float(ndtri((1 + advantage) / 2))
+    shift = -2 * math.log1p(-advantage) if bounded else 2 * NormalDist().inv_cdf((1 + advantage) / 2)
     # The claim stands, so a larger shift than it allows is more likely luck than a leak.
     shift = min(shift, steps * (referee.claim.typical_loss if bounded else 1 / referee.claim.gaussian_sigma))
     needed = referee.ledger.threshold / calls

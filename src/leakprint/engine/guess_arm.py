@@ -9,7 +9,8 @@ import numpy as np
 from leakprint.domains import Floats
 from leakprint.engine.arm import Arm, trust
 from leakprint.engine.bins import BINS, SAMPLE, Tally, bin_of, place_edges, tame
-from leakprint.engine.odds import believe, best_head
+from leakprint.engine.odds import believe, best_head, hint
+from leakprint.engine.pooling import Effect, effect_size, pooled
 from leakprint.engine.stakes import Guesses, first_wager, grade, perfect_growth, rough_growth, tune
 from leakprint.errors import UsageError
 from leakprint.referee.game import Referee, Terms, block_order
@@ -19,16 +20,22 @@ from leakprint.scoring.decoder import Decoder
 from leakprint.scoring.outputs import Outputs
 from leakprint.strategies.base import Attack, Plan
 
-# The bandit is told odds this many standard errors above the estimate, and never under this share of it.
-_HOPE, _LEAST_HOPE = 0.8, 0.1
-# The chances of a signal above which the arm stakes, and above which the bandit hears of it.
-_LIKELY, _POSSIBLE = 0.5, 0.1
+# The bandit is told odds this many standard errors above the estimate.
+_HOPE = 0.45
+# The chances of a signal above which other arms borrow from it, the arm stakes, and the bandit hears of it.
+_SURE, _LIKELY, _POSSIBLE = 0.99, 0.5, 0.1
 # A point is far below another at one part in this many.
 _FAR_BELOW = 2
-# The odds are fitted again each time that the calls have grown by this factor.
-_REFIT_GROWTH = 1.2
+# The odds are fitted again each time that the calls have grown by this factor, or this with no signal.
+_REFIT_GROWTH, _IDLE_REFIT_GROWTH = 1.2, 1.6
+# Other arms borrow anew each time that its calls have grown by this factor, if that moves their estimates by
+# this many standard errors.
+_LENDING_GROWTH, _WORTH_BORROWING = 1.5, 0.25
 # The most slots of one call that train the odds.
 _MOST_SLOTS = 4 * SAMPLE
+# Once every head has scored so many slots, those not staked on score fewer in each round. The one that is
+# staked on is trained on no more than so many either.
+_PLENTY, _LATE_SAMPLE = 2 * SAMPLE, SAMPLE // 8
 # A head is chosen for what it would show in so many times the calls made, and so many more.
 _HORIZON, _LEAST_HORIZON = 4, 200
 # The first block of a first call: fewer bits could not show even a plain leak.
@@ -65,19 +72,29 @@ class Bet(NamedTuple):
 class GuessArm(Arm):
     """Trains every head on every round, and stakes on `head`, whose bins have the log-odds `odds` of a 1.
 
-    `held` is about how many bytes it takes up.
+    `if_real` and `gaussian` are the head's, as in `Belief`. `effects` is shared by an audit's arms, with the
+    estimate of each that has a signal; `borrowed` is the factor by which they have changed `odds`. `held` is
+    about how many bytes the arm takes up.
     """
 
-    learned = (*Arm.learned, "head", "odds", "mass", "due")
+    learned = (*Arm.learned, "head", "odds", "mass", "due", "if_real", "gaussian", "borrowed", "lent_at")
 
-    def __init__(self, attack: Attack, plan: Plan, referee: Referee, decoders: Sequence[Decoder]) -> None:
+    def __init__(
+        self,
+        attack: Attack,
+        plan: Plan,
+        referee: Referee,
+        decoders: Sequence[Decoder],
+        effects: dict[str, Effect] | None = None,
+    ) -> None:
         super().__init__(attack, plan, referee)
-        self.decoders = list(decoders)
+        self.decoders, self.effects = list(decoders), {} if effects is None else effects
         self.heads = [(decoder, index) for decoder in decoders for index in range(len(decoder.heads))]
         if not self.heads:
             raise UsageError("a plan must have at least one decoder, got none")
         self.tally = Tally(len(self.heads))
         self.head, self.odds, self.mass, self.due = 0, np.zeros(BINS), np.zeros(BINS), 0.0
+        self.if_real, self.gaussian, self.borrowed, self.lent_at = np.zeros(BINS), 0.0, 1.0, 0
         self._one_run = plan.one_run
         self._tuned: tuple[Rule, list[Wager | None]] | None = None
         self._open: deque[Bet] = deque()
@@ -101,6 +118,7 @@ class GuessArm(Arm):
         for decoder, learned in zip(self.decoders, state["decoders"], strict=True):
             decoder.restore(learned)
         self._tuned = None
+        self._publish()
         self._count_bytes()
 
     def perfect(self, referee: Referee) -> Floats:
@@ -155,15 +173,16 @@ class GuessArm(Arm):
         bet = self._open.popleft()
         rule = bet.rule or self._play_blocks(referee, outputs, bet.terms)
         chosen, index = self.heads[rule.head]
-        sample = outputs.first(-(-SAMPLE // self.slots))
+        wanted = SAMPLE if self.tally.seen < _PLENTY else _LATE_SAMPLE
+        sample = outputs.first(-(-wanted // self.slots))
         scores = [self._score(decoder, outputs if decoder is chosen else sample) for decoder in self.decoders]
         staked = scores[self.decoders.index(chosen)][index]
         bits, gains = referee.settle(*rule.apply(staked))
         moved = self._train(np.concatenate([part[:, : len(sample)] for part in scores]), bits)
         if len(sample) < len(outputs):
-            rest = staked[len(sample) :].ravel()
+            rest = staked[len(sample) :].ravel()[:_PLENTY]
             weight = np.full(len(rest), np.sqrt(self.tally.calls))
-            self.tally.count(rule.head, rest, bits[len(sample) :].ravel(), weight)
+            self.tally.count(rule.head, rest, bits[len(sample) :].ravel()[: len(rest)], weight)
         for decoder in self.decoders:
             decoder.learn(outputs, bits)
         if moved or self.tally.calls >= self.due:
@@ -218,21 +237,48 @@ class GuessArm(Arm):
             scores[some].reshape(len(scores), -1), bits[: scores.shape[1]][some].ravel(), len(bits)
         )
 
-    def _fit(self, tally: Tally) -> Floats:
-        """Choose a head and its odds. Returns what those would be if the signal were real."""
-        belief = believe(*tally.summary(), self.noiseless)
+    def _fit(self, tally: Tally) -> None:
+        """Choose a head and its odds."""
+        summary = tally.summary()
+        belief, self.hint = believe(*summary, self.noiseless), hint(*summary)
         self.head = best_head(belief, self.slots * (_HORIZON * tally.calls + _LEAST_HORIZON))
         self.odds, self.mass = belief.odds[self.head], belief.mass[self.head]
         self.signal, self.error = float(belief.signal[self.head]), float(belief.error[self.head])
-        if_real: Floats = belief.if_real[self.head]
-        return if_real
+        self.if_real, self.gaussian = belief.if_real[self.head], float(belief.gaussian[self.head])
 
     def _refit(self, referee: Referee) -> None:
-        odds, self.outlook, self._tuned = self._fit(self.tally), None, None
-        if self.signal > _POSSIBLE:
-            guesses = self._graded(odds * max(1 + (_HOPE - self.attack.doubt) * self.error, _LEAST_HOPE))[1]
-            self.outlook = rough_growth(referee.claim, referee.ledger.grid, referee.ledger.reach, guesses)
-        self.due = _REFIT_GROWTH * self.tally.calls
+        self._fit(self.tally)
+        self._publish()
+        self.outlook, self._tuned, self.borrowed = None, None, 1.0
+        self.due = (_REFIT_GROWTH if self.signal > _POSSIBLE else _IDLE_REFIT_GROWTH) * self.tally.calls
+        self.borrow(referee)
+
+    @property
+    def _effect(self) -> Effect:
+        return Effect(effect_size(self.mass, self.if_real), self.error, self.admitted.steps, self.gaussian)
+
+    def _publish(self) -> None:
+        if self.signal > _SURE:
+            self.effects[self.attack.label] = self._effect
+        else:
+            self.effects.pop(self.attack.label, None)
+
+    def lend(self) -> bool:
+        """Whether it has learned enough since it last said so for the other arms to borrow anew."""
+        if due := self.signal > _SURE and self.calls >= _LENDING_GROWTH * self.lent_at:
+            self.lent_at = self.calls
+        return due
+
+    def borrow(self, referee: Referee) -> None:
+        """Scale the odds to the effect that all arms together suggest, and work out the outlook."""
+        if self.signal <= _POSSIBLE:
+            return
+        factor, error = pooled(self._effect, self.effects.values())
+        change = abs(factor - self.borrowed) + abs(error - self.pooled_error)
+        if self.outlook is None or change > _WORTH_BORROWING * error:
+            self.odds, self.borrowed, self.pooled_error = self.odds * factor / self.borrowed, factor, error
+            hoped, ledger = self._graded(self.if_real * factor * (1 + _HOPE * error))[1], referee.ledger
+            self.outlook, self._tuned = rough_growth(referee.claim, ledger.grid, ledger.reach, hoped), None
 
 
 def _nbytes(state: Any) -> int:

@@ -25,7 +25,7 @@ def within_memory(portfolio: Portfolio, wanted: Entry) -> Entry:
     for arm, entry in sorted(bets, key=lambda each: _promise(each[0]))[:-1]:
         if excess <= 0 or entry is wanted or entry in parents or arm.busy or arm.earned[bound:].max() >= 1:
             continue
-        if arm.choose is not None:  # it has no learner, and would make its choice again
+        if arm.chooses:  # it has no learner, and would make its choice again
             continue
         if 0 < arm.calls < sum(record.calls for record in entry.past) + _LEAST_TURN:
             return entry

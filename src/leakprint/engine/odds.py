@@ -34,10 +34,15 @@ _LOSSES, _ENOUGH_NATS = 0.02 * 1.4 ** np.arange(21), 3
 _FIRST_HEAD = 1.15
 
 
+# A hint's prior log-odds against, and the least share of the variance that it takes to be noise.
+_AGAINST_HINT, _LEAST_UNEXPLAINED = 3.5, 1e-3
+
+
 class Belief(NamedTuple):
     """For each head, the chance of a signal; by head and bin, the share of slots and the log-odds of a 1.
 
-    `odds` is for betting, and `if_real` takes the signal as real. `error` is their relative standard error.
+    `odds` is for betting, and `if_real` takes the signal as real. `error` is their relative standard error,
+    and `gaussian` the chance that the bit shifts Gaussian noise.
     """
 
     signal: Floats
@@ -45,14 +50,17 @@ class Belief(NamedTuple):
     odds: Floats
     if_real: Floats
     error: Floats
+    gaussian: Floats
 
 
 def believe(zeros: Floats, ones: Floats, centres: Floats, noiseless: bool = False) -> Belief:
     """The belief that `Tally.summary` supports. `noiseless` says that the mechanism has shown no noise."""
     counts = zeros + ones
     chance, evidence = np.full(counts.shape, 0.5), np.full(len(counts), -np.inf)
+    gaussian = np.zeros(len(counts))
     if (varied := np.count_nonzero(counts, axis=1) > 1).any():  # a constant score says nothing
-        chance[varied], evidence[varied] = _average(zeros[varied], ones[varied], centres[varied])
+        fitted = _average(zeros[varied], ones[varied], centres[varied])
+        chance[varied], evidence[varied], gaussian[varied] = fitted
     total = counts.sum(axis=1, keepdims=True)
     if noiseless:
         # n slots have each shown their bit: by chance, once in 2^n times.
@@ -63,11 +71,31 @@ def believe(zeros: Floats, ones: Floats, centres: Floats, noiseless: bool = Fals
     signal = expit(evidence + np.log(_SIGNAL * order / order.sum()))
     error = 1 / np.sqrt(1 + 2 * np.maximum(evidence, 0))  # an effect of z standard errors gives z^2 / 2 nats
     odds = _logit(0.5 + signal[:, None] * (chance - 0.5))
-    return Belief(signal, counts / total, odds, _logit(chance), error)
+    return Belief(signal, counts / total, odds, _logit(chance), error, gaussian)
 
 
-def _average(zeros: Floats, ones: Floats, centres: Floats) -> tuple[Floats, Floats]:
-    """Bayesian model averaging: each bin's chance of a 1, and the log Bayes factor against fair bits."""
+def hint(zeros: Floats, ones: Floats, centres: Floats) -> float:
+    """The chance that some head's score is shifted by the bit, from the likelihood of the scores themselves.
+
+    A bit can show ln 2 nats at most, so `believe` needs a dozen slots even for a gross leak. A shift that
+    dwarfs the noise shows in four. That is too frail to bet on, but it says where to explore.
+    """
+    counts = zeros + ones
+    slots, varied = counts.sum(axis=1), np.count_nonzero(counts, axis=1) > 1
+    offsets = (centres - (counts * centres).sum(axis=1, keepdims=True) / slots[:, None]) * varied[:, None]
+    balance = zeros.sum(axis=1) * ones.sum(axis=1) / slots
+    explained = (ones * offsets).sum(axis=1) ** 2 / (balance * (counts * offsets**2).sum(axis=1) + 1e-300)
+    explained *= balance > 0
+    # Under fair bits the share of the variance that they explain has a beta distribution.
+    surprise = -np.maximum(slots - 2, 0) / 2 * np.log(np.maximum(1 - explained, _LEAST_UNEXPLAINED))
+    return float(expit(surprise.max() - _AGAINST_HINT))
+
+
+def _average(zeros: Floats, ones: Floats, centres: Floats) -> tuple[Floats, Floats, Floats]:
+    """Bayesian model averaging.
+
+    Returns each bin's chance of a 1, the log Bayes factor against fair bits, and the Gaussian models' weight.
+    """
     most = np.log1p((zeros + ones).sum(axis=1, keepdims=True)) + _BEYOND_DATA
     lines = np.clip(_noise_models(zeros, ones, centres), -most, most)
     gains = np.maximum(_gain(zeros, ones, expit(lines)).sum(axis=-1), -1e6)
@@ -75,8 +103,9 @@ def _average(zeros: Floats, ones: Floats, centres: Floats) -> tuple[Floats, Floa
     evidence = np.concatenate([_evidence(gains, _PARAMETERS), tree_evidence[None]]) + _PRIOR
     overall = np.logaddexp.reduce(evidence, axis=0)
     chances = np.concatenate([expit(lines * _shrinkage(gains)[..., None]), tree[None]])
-    chance, surprise = _mend(zeros, ones, (np.exp(evidence - overall)[..., None] * chances).sum(axis=0))
-    return chance, overall + surprise
+    weights = np.exp(evidence - overall)
+    chance, surprise = _mend(zeros, ones, (weights[..., None] * chances).sum(axis=0))
+    return chance, overall + surprise, weights[0] + weights[2]
 
 
 def _logit(chance: Floats) -> Floats:

@@ -12,6 +12,7 @@ from leakprint.claims import Claim
 from leakprint.domains import Floats
 from leakprint.engine.arm import Arm
 from leakprint.engine.guess_arm import GuessArm
+from leakprint.engine.pooling import Effect
 from leakprint.engine.stakes import perfect_growth
 from leakprint.engine.statistic_arm import StatisticArm
 from leakprint.engine.trial_arm import TrialArm
@@ -59,6 +60,7 @@ class Portfolio:
         self.task, self.referee, self.floats, self.key = task, referee, floats, key
         self.entries: dict[str, Entry] = {}
         self._known: dict[str, Entry] = {}
+        self._effects: dict[str, Effect] = {}
         searched = any(isinstance(attack, RandomSearch) for attack in attacks)
         # A trial sees a shift before a learner can, so the heaviest bets get one too.
         bets = [each for each in attacks if isinstance(each, SceneAttack) and not isinstance(each, Explorer)]
@@ -78,7 +80,7 @@ class Portfolio:
         """For one attack after another, each point's growth in a call were every guess right."""
         for arm in self.planted():
             yield arm.perfect(self.referee)
-            if arm.choose is not None:  # it may hand over to a lone slot of one step
+            if arm.chooses:  # it may hand over to a lone slot of one step
                 yield perfect_growth(self.referee.claim, self.referee.ledger.grid, 1, 1)
 
     def lineage(self, arm: Arm) -> tuple[str, ...]:
@@ -109,7 +111,7 @@ class Portfolio:
         arm = entry.arm
         if arm is None or entry.expanded or not arm.calls:
             return
-        if arm.choose is not None:
+        if arm.chooses:
             with blame(entry.attack.label):
                 variants = arm.choose()
         else:
@@ -158,7 +160,7 @@ class Portfolio:
     def state(self) -> dict[str, Any]:
         """The key and the entries, without what their arms have learned."""
         entries = [
-            [label, e.parent and e.parent.attack.label, e.issued, e.expanded, e.attack.weight, e.attack.doubt]
+            [label, e.parent and e.parent.attack.label, e.issued, e.expanded, e.attack.weight]
             + ([e.attack.scene.to_data()] if e.parent and e.attack.scene else [])
             for label, e in self.entries.items()
         ]
@@ -167,10 +169,10 @@ class Portfolio:
     def restore(self, state: dict[str, Any]) -> None:
         """Take up what `state` returned, before anything is planted, and plant the entries that had calls."""
         self.key = state["key"]
-        for label, above, issued, expanded, weight, doubt, *scene in state.get("entries", []):
+        for label, above, issued, expanded, weight, *scene in state.get("entries", []):
             if (parent := self.entries.get(above)) is not None and parent.arm is not None:
                 if scene and isinstance(parent.attack, SceneAttack):
-                    self._join([parent.attack.on(Scene.from_data(*scene), weight, doubt)], parent)
+                    self._join([parent.attack.on(Scene.from_data(*scene), weight)], parent)
                 self._join([each for each in parent.arm.variants if each.label == label], parent)
             if (entry := self.entries.get(label)) is not None and issued:
                 entry.issued, entry.expanded = issued, expanded
@@ -194,7 +196,7 @@ class Portfolio:
         if plan.statistic is not None:
             arm = StatisticArm(attack, plan, self.referee)
         else:
-            arm = GuessArm(attack, plan, self.referee, decoders_of(plan, self.floats))
+            arm = GuessArm(attack, plan, self.referee, decoders_of(plan, self.floats), self._effects)
         bounded = bool(np.isfinite(getattr(self.task, "bounds", 0)).all())  # only queries may lack bounds
         arm.rounding = None if self.floats else Rounding(bounded)
         return arm

@@ -66,19 +66,19 @@ def require_power(portfolio: Portfolio, records: list[AttackRecord], health: Hea
     growth *= 1 if canaries else _LEADER_SHARE
     if growth * (calls - (training := _TRAINING_GUESSES // slots)) < ledger.threshold:
         raise AuditError(
-            f"the {made} made could not have refuted {referee.claim}, even with no noise in the "
+            f"the audit's {made} could not have refuted {referee.claim}, even with no noise in the "
             f"mechanism: that takes about {_calls(ledger, growth, training)}; {remedy}"
         )
     if canaries and ledger.reach and _error_rate(portfolio) > _NOISY_ERROR_RATE:
         return
     if staked < 1 and growth * (calls - _TRAINING_GUESSES) < ledger.threshold:
         raise AuditError(
-            f"the {made} made showed too little to bet on. That may be noise, or an output that says "
+            f"the audit's {made} showed too little to bet on. That may be noise, or an output that says "
             f"nothing, so a pass takes about {_calls(ledger, growth, _TRAINING_GUESSES)}; {remedy}"
         )
     if not health.noisy and calls < _FEW_CALLS and staked < _MARGIN:
         raise AuditError(
-            f"the {made} made did not suffice to show that the mechanism has any noise; {remedy}"
+            f"the audit's {made} did not suffice to show that the mechanism has any noise; {remedy}"
         )
     if ledger.reach and _never_wrong(portfolio, max((arm.slots for arm in arms), default=1)):
         raise AuditError(

@@ -25,7 +25,7 @@ from leakprint.referee.payoffs import (
 )
 
 # Bins of like odds share a grade. With this many, merging them costs under a hundredth of the growth.
-_GRADES = 20
+_GRADES = 28
 # With many slots one bad fit could lose nearly all in a call. With this hedge it loses 2.3 nats at most.
 _HEDGE = 0.1
 # A call that may be the only one has less to keep for later.
@@ -39,7 +39,7 @@ _MOST_SLACK = 30
 _NO_SLACK = 3e-5
 # Far above the cap, the best one makes m*d*S*C about equal to the mean of ln W. A cap that is seldom
 # reached should cost much less. These shares of that mean are tried.
-_CAP_COSTS = np.array([0.02, 0.15, 0.8])
+_CAP_COSTS = np.array([0.02, 0.07, 0.25, 0.8])
 _MOST_LOG_CAP = 700  # whose exponential is still a double
 # Three-point Gauss-Hermite quadrature, for ln W taken as normal.
 _NODES, _NODE_WEIGHTS = np.array([-(3**0.5), 0, 3**0.5]), np.array([1, 4, 1]) / 6

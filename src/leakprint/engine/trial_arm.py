@@ -22,7 +22,7 @@ class TrialArm(Arm):
 
     def __init__(self, explorer: Explorer, plan: Plan, referee: Referee, rng: np.random.Generator) -> None:
         super().__init__(explorer, plan, referee)
-        self.explorer, self._seed, self.choose = explorer, int(rng.integers(2**63)), self._earned_bets
+        self.explorer, self._seed = explorer, int(rng.integers(2**63))
         self._trials: list[Trial] = []
         self._seen: list[tuple[Admitted, Observations]] = []
         self._due: list[int] = []  # the calls that each trial still needs
@@ -66,7 +66,11 @@ class TrialArm(Arm):
             self.admitted = self._seen[self._open[0]][0]
         return gains, 0.0
 
-    def _earned_bets(self) -> list[Attack] | None:
+    @property
+    def chooses(self) -> bool:
+        return True
+
+    def choose(self) -> list[Attack] | None:
         if self._open or not self.waiting:
             return None
         trials, seen = self._trials, [seen for _, seen in self._seen]

@@ -26,4 +26,4 @@ def attacks_from(report: Inspection, task: Task) -> list[Attack]:
 def _attack(task: Task, layout: Layout, number: int) -> Attack:
     if (strategy := task.strategy) is None:
         return fixed(_NAME, lambda rng, pair: Plan(layout, [Learner(1)]), pair=number + 1)
-    return SceneAttack([_NAME], strategy, strategy.scene_of(layout), doubt=0)
+    return SceneAttack([_NAME], strategy, strategy.scene_of(layout))

@@ -43,8 +43,7 @@ class Attack(ABC):
 
     `name` selects it in `attacks=`, and `variant` tells apart attacks of one name. `weight` is its share of
     the calls spent on exploring. A `scout` brings in its variants as soon as it finds any signal; other
-    attacks do so once they lead. An attack that is much like another can set `doubt`, so that luck alone
-    does not give it the lead: its promise is understated by that many standard errors.
+    attacks do so once they lead.
 
     The built-in attacks that bet on one `scene` also answer to `aliases`, and may be `screened` first.
     """
@@ -55,7 +54,6 @@ class Attack(ABC):
     screened: bool = False
     weight: float = 1.0
     scout: bool = False
-    doubt: float = 0.0
     name: str
 
     def __init_subclass__(cls) -> None:
@@ -81,10 +79,9 @@ class Recipe(Attack):
         *,
         weight: float = 1,
         scout: bool = False,
-        doubt: float = 0,
         **settings: Any,
     ) -> None:
-        self.name, self.weight, self.scout, self.doubt = name, weight, scout, doubt
+        self.name, self.weight, self.scout = name, weight, scout
         self.variant = ", ".join(f"{key}={_brief(value)}" for key, value in sorted(settings.items()))
         self._build, self._settings = build, settings
 
@@ -108,7 +105,9 @@ def nearby_groups(group: int, most: int) -> list[int]:
     return sorted({min(size, most) for size in sizes} - {group})
 
 
-def grouped(name: str, build: Callable[..., Plan | None], group: int, most: int, **settings: Any) -> Attack:
+def grouped(
+    name: str, build: Callable[..., Plan | None], group: int, most: int, weight: float = 1, **settings: Any
+) -> Attack:
     """The attack that `build(rng, group=group, **settings)` plants. Its variants take nearby groups."""
 
     def plant(task: Any, rng: np.random.Generator, **_: Any) -> Plan | None:
@@ -116,7 +115,7 @@ def grouped(name: str, build: Callable[..., Plan | None], group: int, most: int,
         near = [grouped(name, build, size, most, **settings) for size in nearby_groups(group, most)]
         return plan and replace(plan, variants=near)
 
-    return Recipe(name, plant, group=group, **settings)
+    return Recipe(name, plant, weight=weight, group=group, **settings)
 
 
 def fixed(name: str, build: Callable[..., Plan | None], **settings: Any) -> Attack:

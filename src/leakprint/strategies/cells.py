@@ -23,6 +23,8 @@ from leakprint.strategies.rows import RowStrategy
 _MAX_SLOTS = 256
 # The most bins that a column of numbers is cut into, the most labels looked for, and the most columns tried.
 _MAX_BINS, _MAX_LABELS, _MAX_COLUMNS = 128, 4096, 3
+# Values that differ by this share of their range count as the same.
+_SAME_VALUE = 1e-6
 # A crowded cell has at least this many rows for each that moves.
 _CROWDING = 4
 # The weights of rows alone in their cells, whose events are rare: under the first key, and elsewhere.
@@ -40,43 +42,45 @@ class CellLayouts:
         """Attacks that look at some outputs, and go on only if those have room for many slots."""
         if free_rows(self.space) == 1:
             return []
-        if isinstance(self.space.domain, Table) or self.space.domain.width == 1:
-            return [fixed("rows", self._each_row, weight=1.5), fixed("cells", self._look, group=group)]
-        rows = fixed("rows", self._each_row, weight=0.5)
-        rows.aliases = ("cells",)  # a vector has no cells, and each row is the nearest thing
-        return [rows]
+        tabular = isinstance(self.space.domain, Table) or self.space.domain.width == 1
+        weight = 1.5 if tabular else 0.5
+        attacks = [fixed("rows", lambda rng, by: self._members(), weight=weight, by="value")]
+        if self.space.neighbors != "add-remove":
+            attacks.append(fixed("rows", self._each_row, weight=weight))
+        if tabular:
+            return [*attacks, fixed("cells", self._look, group=group)]
+        attacks[-1].aliases = ("cells",)  # a vector has no cells, and each row is the nearest thing
+        return attacks
 
     def _named(self, name: str, count: int = 1) -> Floats:
         rows, index = self.strategy.palette.rows(self.strategy.palette.point(name), np.arange(count))
         return rows[index]
 
-    def _each_row(self, rng: Generator) -> Plan:
-        """Every row is a slot. It is read at its place, or, where rows come and go, by its first value."""
+    def _members(self) -> Plan | None:
+        """Each slot's rows have values of their own, which show if the output is made of rows."""
         space, palette = self.space, self.strategy.palette
-        slots, total, low = (
-            min(room(space), _MAX_SLOTS),
-            space.rows + len(space.background),
-            self._named("low"),
-        )
-        if space.neighbors == "add-remove":
-            one = np.unique(self._named("spread", slots + 1), axis=0)
-            one = one[np.unique(one[:, 0], return_index=True)[1]]
-            layout = plant_rows(space, low, one[len(one) > 1 :], one[:1], [space.min_rows])
-            values = one[len(one) > 1 :, :1]
-            words = "whether the output holds the slot's value"
-            read = Features(words, lambda outputs: _holds(outputs, values), per_slot=True, first=words)
-        else:
-            layout = plant_rows(space, low.repeat(slots, 0), self._named("high", slots), low)
-            lists = [part.values for part in palette.parts if isinstance(part, Categories)]
-            codes = {label: code for v in lists if not isinstance(v, int) for code, label in enumerate(v)}
-            places = Places((len(space.background) + np.arange(slots) + 0.5) / total, total, {}, codes)
-            read = Features("the slot's place", places.read, per_slot=True)
-        sizes, again = (
-            Sizes(layout.count),
-            fixed("rows", lambda rng, again: _plan(layout, read), weight=2, again=True),
-        )
-        fewest = max(2, layout.count // 3 if space.neighbors == "add-remove" else total)
-        return Plan(layout, [sizes], [again], choose=lambda: [again] * (sizes.entries >= fewest))
+        column = int(np.argmax(np.where(palette.whole, palette.high - palette.low, np.inf)))
+        sides = 2 if space.neighbors == "replace" else 1
+        rows = self._named("spread", min(sides * min(room(space), _MAX_SLOTS) + 1, space.rows))
+        rows = rows[np.unique(rows[:, column], return_index=True)[1]]
+        if not (slots := min((len(rows) - 1) // sides, room(space))):
+            return None
+        options = rows[1:][: sides * slots].reshape(slots, sides, -1)
+        others = [space.min_rows] if space.neighbors == "add-remove" else None
+        layout = plant_rows(space, options[:, 0], options[:, -1], rows[:1], others)
+        return Plan(layout, [NearestValue(options[..., column])])
+
+    def _each_row(self, rng: Generator) -> Plan:
+        """Every row is a slot, and is read at its place if the output has an entry for each."""
+        space, low = self.space, self._named("low")
+        slots, total = min(room(space), _MAX_SLOTS), space.rows + len(space.background)
+        layout = plant_rows(space, low.repeat(slots, 0), self._named("high", slots), low)
+        lists = [part.values for part in self.strategy.palette.parts if isinstance(part, Categories)]
+        codes = {label: code for v in lists if not isinstance(v, int) for code, label in enumerate(v)}
+        places = Places((len(space.background) + np.arange(slots) + 0.5) / total, total, {}, codes)
+        read, sizes = Features("the slot's place", places.read, per_slot=True), Sizes(slots)
+        placed = fixed("rows", lambda rng, by: _plan(layout, read), weight=2, by="place")
+        return Plan(layout, [sizes], [placed], choose=lambda: [placed] * (sizes.entries >= max(2, total)))
 
     def _look(self, rng: Generator, group: int) -> Plan:
         """Sees how much room the output has, and brings in the attacks with a slot in each bin or key."""
@@ -188,9 +192,26 @@ def _plan(layout: Layout, read: Features, variants: Sequence[Attack] = ()) -> Pl
     return Plan(layout, [Learner(layout.count, features=[read])], variants)
 
 
-def _holds(outputs: Outputs, values: Floats) -> Floats:
-    """By call, whether each of `values` is among the output's numbers."""
-    return np.array([np.isin(values, numbers) for numbers in outputs.numbers(outputs.width)], float)
+class NearestValue(Decoder):
+    """How near any number of the output comes to a slot's value, signed by which of its `options` that is."""
+
+    heads = ("nearest value",)
+
+    def __init__(self, options: Floats) -> None:
+        self.options = options
+        self._span = float(np.ptp(options / 2)) or 1.0
+
+    def score(self, outputs: Outputs) -> Floats:
+        gaps = np.empty((len(outputs), *self.options.shape))
+        for gap, numbers in zip(gaps, np.sort(outputs.numbers(max(outputs.width, 1))), strict=True):
+            above = numbers.searchsorted(self.options)
+            gap[:] = np.fmin(*(np.abs(numbers.take(above - at, mode="clip") - self.options) for at in (0, 1)))
+        near = np.log1p(1 / (np.fmin(gaps / self._span, 1) + _SAME_VALUE))
+        zero, one = near[..., 0], near[..., -1]
+        return (one if near.shape[-1] == 1 else np.where(one >= zero, one, -zero))[None]
+
+    def describe(self, head: int) -> str:
+        return "how near the output comes to each planted row's value"
 
 
 def _keys(labels: Sequence[Any], own: Indices) -> dict[Any, int]:

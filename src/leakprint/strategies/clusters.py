@@ -14,7 +14,7 @@ from leakprint.strategies.base import Attack, Plan, fixed, grouped
 from leakprint.strategies.planting import free_rows, inside, nearest_zero, orthogonal_signs, spaced, to_edge
 from leakprint.strategies.readers.axes import AxisReader
 from leakprint.strategies.readers.centres import CentreReader
-from leakprint.strategies.vectors import FAR, VectorLayouts
+from leakprint.strategies.vectors import FAR, MAIN_WEIGHT, VectorLayouts
 
 # A cloud that spans more columns than this has too few rows near each other to shape a cell.
 _CLOUD_COLUMNS, _CLOUD_ROWS = 32, 4096
@@ -58,8 +58,8 @@ class CentreLayouts(_Layouts):
         most = free_rows(self.space)
         large = min(4 * group, most)
         attacks = [
-            grouped("anchored", self._anchored, group, most),
-            grouped("scattered", self._scattered, large, most),
+            grouped("anchored", self._anchored, group, most, MAIN_WEIGHT),
+            grouped("scattered", self._scattered, large, most, MAIN_WEIGHT),
         ]
         attacks += [fixed("k-copies", self._copies, fraction=fraction) for fraction in self.fractions()]
         attacks += [
@@ -70,7 +70,9 @@ class CentreLayouts(_Layouts):
             grouped("anchored", self._anchored, 1, most, reach=reach) for reach in (2.0**-4, 2.0**-10)
         ]
         return (
-            attacks + [grouped("scattered", self._scattered, 1, most, reach=FAR)] * self.space.domain.enforced
+            attacks
+            + [grouped("scattered", self._scattered, 1, most, reach=FAR, weight=MAIN_WEIGHT)]
+            * self.space.domain.enforced
         )
 
     def _clusters(self, group: int = 1) -> int:
@@ -133,13 +135,14 @@ class AxisLayouts(_Layouts):
         most, anchored = free_rows(self.space), self._anchored
         large = min(4 * group, most)
         return [
-            grouped("anchored", anchored, group, most),
+            grouped("anchored", anchored, group, most, MAIN_WEIGHT),
             *self.padded(),
             grouped("anchored", anchored, large, most),
             grouped("scattered", self._scattered, group, most),
             grouped("anchored", anchored, 1, most, reach=2.0**-6),
             grouped("anchored", anchored, 1, most, reach=2.0**-10, mirrored=False),
-            *[grouped("anchored", anchored, 1, most, length=FAR)] * self.space.domain.enforced,
+            *[grouped("anchored", anchored, 1, most, length=FAR, weight=MAIN_WEIGHT)]
+            * self.space.domain.enforced,
             *(grouped("narrow-gap", anchored, large, most, rivals=rivals) for rivals in (0.5, 0.8)),
         ]
 

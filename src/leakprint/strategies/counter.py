@@ -84,10 +84,8 @@ def _spaced(
 ) -> Attack:
     """The attack with a slot of `group` steps at the start of every `period`."""
     period = min(period, 1 << max((steps - 1).bit_length() - 1, 0))  # a lone slot has attacks of its own
-    # On most counters the others do no better than a plain window, and should not lead by luck.
-    doubt = 1.0 * (name != "window" or bool(settings.keys() & {"filler", "delay"}))
     build = partial(_plant_spaced, name, steps, shared)
-    return fixed(name, build, doubt=doubt, period=period, group=min(group, period, steps), **settings)
+    return fixed(name, build, period=period, group=min(group, period, steps), **settings)
 
 
 def _plant_spaced(
@@ -137,5 +135,5 @@ def _plant_lone(steps: int, place: str, rng: Generator, filler: str, group: int)
     span = min(steps, max(_LONE_SPAN, group))
     decoders: list[Decoder] = [Nodes(replace(stream, span=span), span)] if place == "first" else []
     decoders += [WholeOutput(stream), Rise(stream), Quietest(stream), Learner(1)]
-    variants = [_lone(steps, place, filler, size, doubt=1) for size in nearby_groups(group, steps)]
+    variants = [_lone(steps, place, filler, size) for size in nearby_groups(group, steps)]
     return Plan(stream.layout(), decoders, variants)

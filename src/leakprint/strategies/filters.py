@@ -21,8 +21,8 @@ from leakprint.strategies.rows import PARTS, RowStrategy
 from leakprint.strategies.scene import Move, Point, Run, Scene
 from leakprint.strategies.searches import Explorer, SceneAttack, Trial
 
-# Its weight among the searches. It goes on faster, and into debt, while it follows a lead or nothing reacts.
-_WEIGHT, _HASTE, _OVERDRAFT = 8.0, 4, 512
+# Its weight among the searches. While it follows a lead or nothing reacts it goes on faster, and is urgent.
+_WEIGHT, _HASTE, _URGENT = 8.0, 4, 1024
 # The calls on one batch or part. They grow by as many after each `_PATIENCE` rounds of fresh batches.
 _CALLS, _PATIENCE, _MOST_CALLS = 12, 24, 96
 # The most rows in a batch, and the most copies of one of them.
@@ -176,11 +176,11 @@ class GroupTest(Explorer):
     def _set_pace(self, hurry: bool) -> None:
         """Other searches need their turn, once this one has found a row or has seen that any row will do."""
         self.pace = (_HASTE if hurry else 1) / (1 + self._finds) ** 2
-        self.overdraft = _OVERDRAFT * (hurry and self._finds <= (self._row is not None))
+        self.urgent = _URGENT * (hurry and self._finds <= (self._row is not None))
 
     def _offered(self, row: Point) -> list[SceneAttack]:
         alone, *others = _bets(self.strategy, row)
-        return [self.on(alone, _BET_WEIGHT, doubt=0), *map(self.on, others)]
+        return [self.on(alone, _BET_WEIGHT), *map(self.on, others)]
 
     def _extremes(self, row: Point) -> list[Point]:
         """The row itself, and the row with each of its numbers in turn at its far end."""

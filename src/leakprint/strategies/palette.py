@@ -18,7 +18,8 @@ from leakprint.strategies.scene import Point
 # NaN stands for the value nearest to 0.
 _NEAR, _NEXT, _FAR, _O = 2.0**-10, 2.0**-19, 1e6, math.nan
 _POSITIONS: dict[str, tuple[float, ...]] = {
-    "low": (-1,), "high": (1,), "middle": (0,), "origin": (_O,), "quarter": (-0.5,), "eighth": (-0.75,),
+    "low": (-1,), "high": (1,), "middle": (0,), "origin": (_O,), "eighth": (-0.75,),
+    "under-half": (-0.02,), "under-quarter": (-0.52,),  # so that a row stays in the first cell of a grid
     "next": (_NEXT - 1,), "near": (_NEAR,), "-near": (-_NEAR,),
     "above": (4,), "below": (-4,), "far": (_FAR,), "-far": (-_FAR,),
     "axis": (1, _O), "-axis": (-1, _O), "axis2": (_O, 1, _O), "-axis2": (_O, -1, _O),
@@ -81,7 +82,8 @@ class Palette:
             return self.changed(("spread",), 0, self.point("origin"))
         if name.endswith("signs"):
             signs = np.random.default_rng(0).choice([-1.0, 1.0], self.domain.width)
-            return self.at(signs * signs[0] * (-1 if name.startswith("-") else 1))
+            signs[:2] = (1, -1)[: len(signs)]  # so that it is off the diagonal, however few the columns
+            return self.at(signs * (-1 if name.startswith("-") else 1))
         if name in PATTERNS:
             return self.point("low") if name in ("clusters", "others") and self.k == 1 else (name,)
         if name == "next" and self.whole.any():

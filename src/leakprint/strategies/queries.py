@@ -25,9 +25,8 @@ from leakprint.strategies.searches import SceneAttack
 _MAX_SLOTS, _MAX_GROUP = 4096, 1024
 # How far answers go where the task sets no bound, in sensitivities. The referee joins 2^40 steps at most.
 _FAR = 2**38
-# Most mechanisms treat all answers alike, and then moves that merely tie with the usual one would split its
-# calls. So those from other values must beat it by these many standard errors.
-_SIDE_DOUBT = 4.8
+# Most mechanisms treat all answers alike, so moves from other values than 0 weigh little.
+_SIDE_WEIGHT = 0.25
 # How far, in sensitivities, answers lie below those that compete.
 _FAR_BELOW = 128
 
@@ -202,14 +201,14 @@ class QueryStrategy(RowStrategy):
         group = min(natural_group(claim), self.largest_group)
         together = count > 1 and (space.norm == math.inf or (space.norm == 2 and not space.integer))
         movers, shift = count if together else 1, partial(SceneAttack, ("shift",), self)
-        first: list[Attack] = [shift(self.pattern(origin, movers, group=group), 2, 0)]
+        first: list[Attack] = [shift(self.pattern(origin, movers, group=group), 2)]
         if count > 1:
             first.insert(space.norm == math.inf, self._canaries(group, 2))
         yield from first
-        yield from (shift(scene, 1 if together else 0.5, 0) for scene in self.patterns(origin, group))
-        yield shift(self.pattern(origin, movers), 1, 0)
+        yield from (shift(scene, 1 if together else 0.5) for scene in self.patterns(origin, group))
+        yield shift(self.pattern(origin, movers))
         if count > 2:
-            yield shift(self.duel(origin, group), 1)
+            yield shift(self.duel(origin, group))
         sides = [self.pattern(start, movers) for start in (origin - unit, origin + unit)]
         sides += [self.pattern(end, movers) for end in (space.low, space.high) if math.isfinite(end)]
         if not space.integer:
@@ -217,7 +216,7 @@ class QueryStrategy(RowStrategy):
             sides.append(self._fraction())
             edges = (math.floor(origin) + edge - self._stride(count) / 2 for edge in (0.5, 1))
             sides += [self.pattern(edge, count) for edge in edges]
-        yield from (shift(scene, 0.25, _SIDE_DOUBT) for scene in sides)
+        yield from (shift(scene, _SIDE_WEIGHT) for scene in sides)
         yield from (shift(scene, screened=True) for scene in self.own_scenes())
 
     def own_scenes(self) -> list[Scene]:

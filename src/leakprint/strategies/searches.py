@@ -20,15 +20,13 @@ from leakprint.strategies.contrast import Observations, effect_size, effect_size
 from leakprint.strategies.rows import PARTS, RowStrategy
 from leakprint.strategies.scene import Scene, total
 
-# Many scenes tie on a linear statistic, and calls shared among them prove less than in one. So one that was
-# not tried first must beat the leader by these many standard errors.
-DOUBT = 0.6
 # The calls on one part of a bisection, on a new scene, and on a scene that may be the best so far.
-_PART_CALLS, _TRIAL_CALLS, _RETRIAL_CALLS = 12, 12, 24
+_PART_CALLS, _TRIAL_CALLS, _RETRIAL_CALLS = 10, 12, 24
 # Each new pass of a bisection takes more calls on a part, up to this many times the first.
 _MOST_REPEATS = 16
-# The z-score at which a jump is clear, and how much faster a bisection goes on from a clear one.
-_CLEAR, _HASTE, _OVERDRAFT = 2.5, 8, 128
+# The z-score at which a jump is clear, and how much faster a bisection goes on from a clear one, and
+# for how many calls it is then urgent.
+_CLEAR, _HASTE, _URGENT = 2.5, 8, 256
 # Parts whose best z-score is over this but not clear are tried again, up to this many times in all.
 _FAINT, _MOST_TRIES = 0.6, 3
 # How much slower it goes on from each that is not.
@@ -66,31 +64,23 @@ class SceneAttack(Attack):
         strategy: RowStrategy,
         scene: Scene,
         weight: float = 1.0,
-        doubt: float = DOUBT,
         screened: bool = False,
     ) -> None:
         self.name, self.aliases, self.strategy, self.scene = names[0], tuple(names[1:]), strategy, scene
-        self.variant, self.weight, self.doubt, self.screened = (
-            strategy.describe(scene),
-            weight,
-            doubt,
-            screened,
-        )
+        self.variant, self.weight, self.screened = strategy.describe(scene), weight, screened
 
     def plant(self, task: Any, rng: Generator) -> Plan | None:
         if (layout := self.strategy.layout(self.scene)) is None:
             return None
         variants = [
-            self.on(scene, 2, 0)
-            if total(scene.moves) > total(self.scene.moves)
-            else self.on(scene, doubt=max(self.doubt, DOUBT) + 2 * DOUBT * (scene.group == self.scene.group))
+            self.on(scene, 1 + (total(scene.moves) > total(self.scene.moves)))  # a heavier user may show more
             for scene in self.strategy.variants(self.scene)
         ]
         return Plan(layout, self.strategy.reader.decoders(layout), variants)
 
-    def on(self, scene: Scene, weight: float = 1.0, doubt: float = DOUBT) -> "SceneAttack":
+    def on(self, scene: Scene, weight: float = 1.0) -> "SceneAttack":
         """A bet on another scene, under the same name."""
-        return SceneAttack((self.name,), self.strategy, scene, weight, doubt)
+        return SceneAttack((self.name,), self.strategy, scene, weight)
 
 
 class Trial(NamedTuple):
@@ -105,10 +95,11 @@ class Trial(NamedTuple):
 class Explorer(SceneAttack):
     """A search that starts from its scene.
 
-    For its next trials, `pace` multiplies its weight, and it may exceed its share by `overdraft` calls.
+    For its next trials, `pace` multiplies its weight, and it may exceed its share until it has had
+    `urgent` calls.
     """
 
-    pace, overdraft = 1.0, 0
+    pace, urgent = 1.0, 0
 
     def start(self, starts: deque[Scene]) -> "Explorer":
         """A copy for one audit, which may change as it learns. `starts` is the queue of scenes to screen."""
@@ -170,7 +161,7 @@ class Sweep(Explorer):
         # Under noise a threshold is clear from afar, and fades as the parts get shorter.
         self._led |= bool(clear)
         self.pace = max(_HASTE, 2 * self.pace) if clear else self.pace * _SLOWING
-        self.overdraft = _OVERDRAFT * bool(clear)
+        self.urgent = _URGENT * bool(clear)
         shows = self._led or any(effect_size(each) for each in seen)
         if (
             shows
@@ -183,7 +174,7 @@ class Sweep(Explorer):
             found.append(self.strategy.edited(self._current, group=min(PARTS, self.strategy.largest_group)))
         weight = 4 if clear else 2 if self._led else 0.5
         self._current, self._passes, self._led = self.scene, self._passes + 1, False
-        self.pace, self.overdraft = 1 / (1 + self._passes) ** 2, 0
+        self.pace, self.urgent = 1 / (1 + self._passes) ** 2, 0
         return [self.on(scene, weight) for scene in found]
 
     def state(self) -> Any:
@@ -267,7 +258,7 @@ class RandomSearch(Explorer):
             self._retrial = scene if not again and score > self._record else None
             return []
         self._record = score + _UNDERSTATED / seen[0].steps
-        return self._bets(scene, score, 3 * DOUBT)
+        return self._bets(scene, score)
 
     def _ascend(self, trials: Sequence[Trial], seen: Sequence[Observations]) -> list[SceneAttack]:
         steps = np.array([each.steps for each in seen])
@@ -281,13 +272,13 @@ class RandomSearch(Explorer):
             return []
         self._ascended.append(self.strategy.edited(path[-1], group=1))
         self._climb.observe(path[-1], float(effects[0]))
-        return self._bets(path[-1], float(effects[0]), DOUBT)
+        return self._bets(path[-1], float(effects[0]))
 
-    def _bets(self, scene: Scene, score: float, doubt: float) -> list[SceneAttack]:
+    def _bets(self, scene: Scene, score: float) -> list[SceneAttack]:
         scenes = self.strategy.at_jump(self.strategy.edited(scene, group=self._group))
         if (group := min(int(_BET_EFFECT / max(score, 1e-9)), self._amplified)) > self._group:
             scenes.append(self.strategy.edited(scene, group=group))
-        return [self.on(each, _FOUND_WEIGHT, doubt) for each in scenes]
+        return [self.on(each, _FOUND_WEIGHT) for each in scenes]
 
     def state(self) -> Any:
         best = [(score, scene.to_data()) for score, scene in self._climb.best]

@@ -1,22 +1,27 @@
 """The one table of scenes from which every task's search starts: inputs on which real faults have shown."""
 
+import math
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from leakprint.claims import Claim
 from leakprint.strategies.base import Attack, natural_group
-from leakprint.strategies.palette import EDGES, is_constant
+from leakprint.strategies.palette import EDGES, Palette, is_constant
 from leakprint.strategies.rows import RowStrategy
 from leakprint.strategies.scene import Move, Point, Run, Scene, between, total
-from leakprint.strategies.searches import DOUBT, RandomSearch, SceneAttack, Sweep
+from leakprint.strategies.searches import RandomSearch, SceneAttack, Sweep
 
 
 class Start(NamedTuple):
     """A row goes from `zero` to `one` among a `crowd`. Only under replace does `zero` matter.
 
     Points have the names that `Palette` gives them. The crowd's points take turns, in equal shares unless
-    one is repeated, and the first has `lead` rows more. `near` draws the crowd in toward a point, by a scale.
+    one is repeated or has a "+", which gives it none. The first has `lead` rows more. `near` draws the crowd
+    in toward a point, by a scale. With `odds` that is also times sqrt(odds * k / rows), so that the crowd's
+    squared distances add up to the same beside the moving row's, whatever its size.
     `group` is a multiple of the claim's natural group, or 0 for one row. With `few` the input is as small as
     it may be, and with `last` the moving row comes last. `user` is the share of the rows that one user has.
     """
@@ -32,6 +37,7 @@ class Start(NamedTuple):
     lead: int = 0
     near: tuple[str, float] | None = None
     user: float = 0.0
+    odds: float = 0.0
 
 
 def _both_leads(start: Start) -> list[Start]:
@@ -71,7 +77,7 @@ STARTS = [
     Start("extreme", "-signs", "signs", "-signs", 0.5, group=1),
     Start("extreme corner", "-axis", "axis", "-axis", 0.5, group=1),
     Start("extreme inside", "-near", "near", "middle", 0.5, group=1),
-    Start("lone-row inside", "origin", "high", "origin", group=1),
+    Start("lone-row inside", "origin", "high", "origin", group=2),
     Start("lone-row inside", "origin", "low", "origin", 0.5, group=1),
     Start("zero-row inside", "high", "origin", "high"),
     Start("inside", "middle", "high", "middle", 0.5, group=1),
@@ -95,12 +101,16 @@ STARTS = [
     Start("corner", "low", "high/low", "low", group=1),
     Start("outlier", "origin", "high", "signs -signs", near=("origin", 1 / 64)),
     Start("outlier", "origin", "high", "spread", 2, near=("origin", 1 / 64)),
-    *(Start("minority", "low", to, "low" + " spread" * 7, 0.5) for to in ("middle", "quarter", "eighth")),
+    *(
+        Start("minority", "low", to, "low" + " spread" * 7, 0.5)
+        for to in ("under-half", "under-quarter", "eighth")
+    ),
     # Clusters. Drawn together, they let k-means++ pick the lone row in some calls and not in others.
     Start("cluster lone-row", "low", "high", "others"),
     Start("cluster lone-row", "axis", "axis2", "axis"),
-    Start("cluster lone-row", "low", "high", "+high low", lead=1),
-    *(Start("cluster lone-row", "low", "high", "clusters", near=("low", s)) for s in (0.25, 0.6, 1)),
+    Start("cluster lone-row", "-signs", "signs", "+signs -signs", lead=1),
+    Start("cluster lone-row", "low", "high", "clusters"),
+    *(Start("cluster lone-row", "low", "high", "clusters", near=("low", 1), odds=odds) for odds in (8, 40)),
     *(Start("cluster crossing", "low", "high", "clusters", group=g, near=("middle", 0.25)) for g in (1, 4)),
     *_both_leads(Start("cluster tie", "low", "high", "low high others others", last=True)),
     # Singular vectors. The two options of "sign" have the same second moments.
@@ -148,6 +158,8 @@ COMMON: tuple[str, ...] = (
 COMMON += ("threshold", "size")
 # How many of a row's columns are tried one at a time, before chance picks them.
 _COLUMNS = 8
+# How many of a table's columns are tried as the key of a join: those with most labels or whole values.
+_JOIN_KEYS = 2
 # Where a crowd lies between the ends of the domain, besides the places that the table has.
 _CROWD_SHARES = (0.3, 0.65, 0.85, 0.45, 0.01, 0.97)
 # The weight of a bisection that a task does not favour, and of the random search.
@@ -168,9 +180,8 @@ def scene_attacks(
     heaviest = 1.0 if attacks else max(start.weight for start in STARTS)  # no head start on the task's own
     for start in STARTS:
         if (scene := _scene(strategy, start, group)) is not None:
-            names, doubt = start.names.split(), DOUBT * (start.weight < 2)
-            weight = min(start.weight, heaviest)
-            attacks.append(SceneAttack(names, strategy, scene, weight, doubt, names[0] not in favoured))
+            names, weight = start.names.split(), min(start.weight, heaviest)
+            attacks.append(SceneAttack(names, strategy, scene, weight, names[0] not in favoured))
     attacks += [SceneAttack((name,), strategy, s, screened=True) for name, s in _derived(strategy)]
     attacks += [SceneAttack(("size",), strategy, scene) for scene in _round_sizes(strategy)]
     for names, scene in sweeps(strategy):
@@ -214,8 +225,10 @@ def _scene(strategy: RowStrategy, start: Start, natural: int) -> Scene | None:
     ):
         return None
     centre, scale = (point(start.near[0]), start.near[1]) if start.near else (None, 1.0)
-    shares = {"others": max(palette.k - 1, 1), "+high": 0}
-    crowd = [Run(point(name.lstrip("+")), shares.get(name, 1), centre, scale) for name in names]
+    if start.odds:
+        scale *= min(float(f"{math.sqrt(start.odds * palette.k / strategy.rows):.1g}"), 1)
+    shares = [0 if name[0] == "+" else max(palette.k - 1, 1) if name == "others" else 1 for name in names]
+    crowd = [Run(point(name.lstrip("+")), n, centre, scale) for name, n in zip(names, shares, strict=True)]
     each = (
         max(1, min(strategy.most_per_user, max(2, int(start.user * strategy.largest_group))))
         if start.user
@@ -273,13 +286,22 @@ def _round_sizes(strategy: RowStrategy) -> Iterator[Scene]:
         yield strategy.scene([move], [crowd], size=size + 1)
 
 
+def _sharing_a_key(palette: Palette) -> list[Point]:
+    """Rows that agree in one column and differ in the rest, so that a join on it matches them all."""
+    sizes = np.where(palette.whole, palette.high - palette.low, 0)
+    likeliest = np.argsort(-sizes, kind="stable")[: _JOIN_KEYS * (len(palette.parts) > 1)].tolist()
+    return [palette.changed(("spread",), key, palette.point("low")) for key in likeliest if sizes[key] > 1]
+
+
 def sweeps(strategy: RowStrategy) -> Iterator[tuple[list[str], Scene]]:
     """The scenes of many steps that are worth bisecting, each with its names."""
     point, replaced = strategy.palette.point, strategy.neighbors == "replace"
     yield from ((["threshold"], scene) for scene in strategy.own_sweeps())
     paths: set[tuple[Point, Point, bool]] = set()
-    for names, zero, one, share in SWEEPS if strategy.symmetric else []:
-        start, end, few = point(zero), point(one), share > 1 / 2
+    named = [(names, point(zero), point(one), share) for names, zero, one, share in SWEEPS]
+    joins = [("join influence", point("low"), rows, 0.0) for rows in _sharing_a_key(strategy.palette)]
+    for names, start, end, share in named + joins if strategy.symmetric else []:
+        few = share > 1 / 2
         stays = max(int(share * strategy.rows), strategy.rows - strategy.largest_group) * (
             few or not replaced
         )

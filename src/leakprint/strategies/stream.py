@@ -115,7 +115,7 @@ class StreamLayouts:
         slots = min(slots, (len(self._people()) - group) // period + 1, self._most_slots)
         settings = {"slots": slots, "period": period if slots > 1 else group, "group": group, **rest}
         settings |= {"shape": shape} if self.space.domain.width > 1 else {}
-        return fixed("whitening", self._plant, weight=weight, doubt=1.0 * (weight <= 1), **settings)
+        return fixed("whitening", self._plant, weight=weight, **settings)
 
     def _plant(
         self, rng: Generator, slots: int, period: int, group: int, shape: str = "axes", **rest: Any

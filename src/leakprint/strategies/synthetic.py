@@ -85,7 +85,7 @@ class GeneratorLayouts:
         columns = range(min(len(palette.low), _MAX_ANCHORED) * (len(palette.low) > 1))
         crowd = [Run(palette.changed(low, column, high), 1) for column in columns] or [Run(low, 1)]
         scene = strategy.scene([Move(low, high)], crowd, group, group * (1 + _ANCHORS * len(crowd)))
-        return SceneAttack(["marginals"], strategy, scene, weight=_MARGINALS_WEIGHT, doubt=0)
+        return SceneAttack(["marginals"], strategy, scene, weight=_MARGINALS_WEIGHT)
 
     def _canaries(self, rng: Generator) -> Plan | None:
         """Many varied rows at once, each read from the rows near it."""

@@ -35,6 +35,9 @@ from leakprint.strategies.readers.base import Reader
 _RANKS = {"median": (0.5,), "ends": (0.0, 1.0), "quantiles": (0.25, 0.75, 0.1, 0.9)}
 # How long the rows are beside the domain: far outside it, and so short that only tight data is answered.
 FAR, _SHORT = 1e3, (2.0**-4, 2.0**-12)
+# The weight of a task's likeliest layouts, whose decoders may need dozens of calls before they show anything.
+# Those with rows far outside have it too: where a mechanism must enforce the domain, it often fails to.
+MAIN_WEIGHT = 3
 _PROBE_SLOTS = 8
 
 
@@ -53,8 +56,14 @@ class VectorLayouts:
         shapes = {"dense": self._dense, "canaries": self._canaries}
         names = sorted(shapes, reverse=domain.shape_norm != 1)
         # Small groups leave room for many slots, and the variants find the balance.
-        attacks = [grouped(name, shapes[name], min(group, max(1, most // 8)), most) for name in names]
-        attacks += [grouped(name, shapes[name], 1, most, reach=FAR) for name in names if domain.enforced]
+        attacks = [
+            grouped(name, shapes[name], min(group, max(1, most // 8)), most, MAIN_WEIGHT) for name in names
+        ]
+        attacks += [
+            grouped(name, shapes[name], 1, most, reach=FAR, weight=MAIN_WEIGHT)
+            for name in names
+            if domain.enforced
+        ]
         attacks += [fixed("fingerprint", self._code), *self.padded()]
         attacks += [fixed("order-statistic", self._order_statistic, ranks=ranks) for ranks in _RANKS]
         attacks += [grouped("dense", self._dense, 1, most, reach=reach) for reach in _SHORT]

@@ -73,6 +73,7 @@ ENTRIES = [
         _PURCHASES,
         "missing clip",
         _SHOPS / _KEYS,
+        calls=10_000,
         keys=None,
     ),
     entry(

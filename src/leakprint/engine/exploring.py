@@ -1,0 +1,103 @@
+"""Shares the calls that the leader does not get among the other bets, and the searches for new ones."""
+
+import math
+
+import numpy as np
+
+from leakprint.engine.arm import Arm
+from leakprint.engine.leading import plausibility
+from leakprint.engine.memory import within_memory
+from leakprint.engine.portfolio import Entry, Portfolio
+from leakprint.engine.trial_arm import TrialArm
+from leakprint.errors import AuditError
+from leakprint.scoring.decoder import Stateful
+from leakprint.strategies.searches import Explorer
+
+# The fewest calls that teach a lone slot anything.
+FIRST_CALLS = 4
+# Attacks count as having had some calls already, so that a heavy one gets a head start: a bet `FIRST_CALLS`,
+# but these many before its first round, which tells most; and a search these many.
+_UNPLAYED, _SEARCH_HEAD_START = 2, 8
+# From these many calls on, no bet weighs less than 1: a weak leak takes as many to see in any of them.
+_LATE_CALLS = 16
+# A variant weighs at most this much more than its parent, and one more for each so many calls of exploring,
+# so that it does not keep the others from their first calls.
+_VARIANT_WEIGHT, _CALLS_A_WEIGHT = 3, 48
+# What a search has found should show within these many calls. After them it weighs this much at most.
+_FOUND_CALLS, _FOUND_WEIGHT = 24, 2
+# A signal whose relative error is below this is known well enough. But a decoder shows more as it learns,
+# so a bet first gets `_LATE_CALLS`, and these many more for each unit of its weight.
+_KNOWN, _CALLS_TO_LEARN = 0.3, 2
+# A bet gets up to this much more if its signal is unsure, and as much again if it comes near the claim.
+# A hint of a shift brings up to this much more, until the chance of a signal is this.
+_BONUS, _HINT_GAIN, _MEASURED = 1.5, 8, 0.9
+# For each call that explores the bets, searches get these many: at the start, and from so many calls on.
+# They start in debt, so that the likeliest bets show a gross fault first.
+_SEARCH_RATIOS, _LATE_SEARCH, _FIRST_DEBT = (0.6, 1.0), 4000, 50
+# A search that is urgent may run ahead by these many calls and this share of all exploring.
+_LEAST_OVERDRAFT, _OVERDRAFT_SHARE = 48, 0.4
+
+
+class Exploration(Stateful):
+    """`explored` counts the calls that exploring has had, and `search_credit` those due to the searches."""
+
+    learned = ("explored", "search_credit")
+
+    def __init__(self, portfolio: Portfolio) -> None:
+        self.portfolio, self.explored, self.search_credit = portfolio, 0, -float(_FIRST_DEBT)
+        self._bound = 0.0
+
+    def neglected(self) -> tuple[Entry, Arm]:
+        """The bet or search with the fewest calls for its weight."""
+        self._bound = self.portfolio.referee.ledger.lower_bound
+        while self.portfolio.entries:
+            entry = within_memory(self.portfolio, min(self.portfolio.entries.values(), key=self._rank))
+            if (arm := self.portfolio.plant(entry)) is not None:
+                return entry, arm
+        raise AuditError("no attack fits the task")
+
+    def charge(self, arm: Arm, calls: int, issued: int) -> None:
+        """Count a round of exploring, which follows `issued` calls."""
+        ratio = float(np.interp(issued, (0, _LATE_SEARCH), _SEARCH_RATIOS))
+        self.explored += calls
+        self.search_credit += -calls if isinstance(arm, TrialArm) else ratio * calls
+
+    def _rank(self, entry: Entry) -> tuple[int, float, bool]:
+        """Searches that are due come first, then bets, other searches, and what can do nothing now.
+
+        At a tie a variant comes first, since its parent has shown something.
+        """
+        arm = entry.arm
+        if not isinstance(search := entry.attack if arm is None else arm.attack, Explorer):
+            done = arm is not None and arm.chooses and entry.expanded
+            return (3, math.inf, True) if done else (1, self._calls_for_weight(entry), entry.parent is None)
+        if isinstance(arm, TrialArm) and arm.begun:  # trials that are judged together are finished together
+            return (3, 0, True) if arm.waiting else (0, -math.inf, True)
+        overdraft = (_LEAST_OVERDRAFT + _OVERDRAFT_SHARE * self.explored) * (entry.issued < search.urgent)
+        calls = (entry.issued + _SEARCH_HEAD_START) / (search.weight * search.pace)
+        return 0 if self.search_credit > -overdraft else 2, calls, True
+
+    def _calls_for_weight(self, entry: Entry) -> float:
+        """A bet's calls for its weight, counted for less while more of them might refute the claim."""
+        arm, weight = entry.arm, max(entry.attack.weight, entry.issued >= _LATE_CALLS)
+        if entry.parent is not None:
+            found = entry.attack.scene is not None and entry.issued > _FOUND_CALLS
+            most = entry.parent.attack.weight + _VARIANT_WEIGHT + self.explored / _CALLS_A_WEIGHT
+            weight = min(weight, _FOUND_WEIGHT if found else most)
+        calls = (entry.issued + FIRST_CALLS if entry.issued else _UNPLAYED) / weight
+        if arm is None:
+            return calls
+        calls /= plausibility(self.portfolio.referee.claim, arm.admitted.steps, self._bound)
+        learning = entry.issued < _LATE_CALLS + _CALLS_TO_LEARN * entry.attack.weight
+        if arm.signal <= 0.5 or arm.error > _KNOWN or learning:
+            calls /= 1 + max(
+                _BONUS * min(2 * arm.signal, 1), _HINT_GAIN * arm.hint * (arm.signal < _MEASURED)
+            )
+        else:  # what it shows says more than its weight, and larger slots show little that is new
+            calls *= max(weight, 1) * (1 if arm.admitted.steps == 1 else 2 + bool(entry.parent))
+        if arm.outlook is not None:
+            # The nearer a signal comes to the claim, the likelier that a rare event breaks it.
+            reach = np.flatnonzero(arm.outlook).max(initial=-1) + 1
+            nearness = min(reach / (self.portfolio.referee.ledger.claim_point + 1), _BONUS)
+            calls /= 1 + _BONUS * arm.signal * nearness**2
+        return calls

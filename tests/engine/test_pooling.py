@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+
+import leakprint as lp
+from leakprint.engine.options import Options
+from leakprint.engine.pooling import Effect, effect_size, pooled
+from leakprint.scoring.outputs import Outputs
+
+KNOWN = Effect(size=1.0, error=0.01, steps=1, gaussian=1.0)
+
+
+@pytest.mark.parametrize("mu", [0.2, 1, 3])
+def test_the_effect_of_a_gaussian_shift_is_mu(mu):
+    scores = np.linspace(-10, 10, 2001)
+    density = np.exp(-((scores - mu / 2) ** 2) / 2) + np.exp(-((scores + mu / 2) ** 2) / 2)
+    assert effect_size(density / density.sum(), mu * scores) == pytest.approx(mu, rel=1e-3)
+
+
+@pytest.mark.parametrize("size", [0.9, 1.1])
+def test_an_estimate_that_may_tie_moves_to_the_known_one_and_gains_its_precision(size):
+    factor, error = pooled(Effect(size, 0.1, 1, 1.0), [KNOWN])
+    assert factor * size == pytest.approx(1, abs=0.01)
+    assert error < 0.035
+
+
+def test_an_estimate_that_cannot_tie_is_left_alone():
+    assert pooled(Effect(2.0, 0.1, 1, 1.0), [KNOWN]) == pytest.approx((1, 0.1), abs=0.005)
+
+
+def test_nothing_is_borrowed_from_a_less_precise_estimate():
+    assert pooled(KNOWN, [KNOWN, Effect(1.05, 0.1, 1, 1.0)]) == (1, KNOWN.error)
+
+
+def test_a_group_borrows_in_proportion_under_gaussian_noise_alone():
+    group = Effect(2.2, 0.1, 2, 1.0)
+    assert pooled(group, [KNOWN])[0] * group.size == pytest.approx(2, abs=0.02)
+    assert pooled(group, [KNOWN._replace(gaussian=0.0)])[0] == 1
+
+
+def test_attacks_on_one_mean_come_closer_to_its_effect_together_than_alone():
+    """Seeded. Alone, an estimate from a few hundred slots is off by about a tenth."""
+    rng, mu = np.random.default_rng(0), 0.8
+    task = lp.Mean(100, lp.Ball(128), "replace")
+    session = Options(task, lp.GDP(1), ["dense", "canaries"], rng=0, until="exhausted").session()
+    while session.issued < 400:
+        session.tell(Outputs([x.sum(axis=0) + rng.normal(0, 2 / mu, 128) for x in session.ask()]))
+    arms = [arm for arm in session.portfolio.arms if arm.signal > 0.99 and arm.borrowed != 1]
+    alone, together = (
+        np.median([abs(effect_size(arm.mass, getattr(arm, odds)) / arm.admitted.steps - mu) for arm in arms])
+        for odds in ("if_real", "odds")
+    )
+    assert len(arms) >= 2
+    assert together < 0.7 * alone
