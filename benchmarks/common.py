@@ -7,7 +7,7 @@ import time
 import leakprint as lp
 
 # Nothing was tuned on these. Whoever tunes on them should move on to others.
-SEEDS = range(3000, 3011)
+SEEDS = range(30_000, 30_011)
 
 
 def table(title, method, head, rows):

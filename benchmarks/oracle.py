@@ -18,7 +18,7 @@ from leakprint.referee.secret import master_key
 from leakprint.scoring.decoder import Decoder
 from leakprint.scoring.outputs import Outputs
 
-SEEDS, CONFIDENCE = range(9000, 9011), 0.999
+SEEDS, CONFIDENCE = range(20_000, 20_031), 0.999
 APPROXIMATE = lp.DP(1, 1e-5)
 SIGMA = APPROXIMATE.gaussian_sigma
 # Noise multipliers that give epsilon 1, 4 and 8 at this rate and number of steps.

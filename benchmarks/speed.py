@@ -7,16 +7,17 @@ import resource
 import subprocess
 import sys
 import tempfile
+from functools import cache
 from pathlib import Path
 from time import process_time
 
 import numpy as np
-from common import cpu_seconds, table
+from common import SEEDS, cpu_seconds, table
 
 import leakprint as lp
 from leakprint.zoo.means import ANALYTIC, CLAIM, noisy_mean
 
-CALL = 1e-3
+CALL, SEED = 1e-3, SEEDS[0]
 RNG = np.random.default_rng(1)
 VISITS = lp.Table({"page": lp.Categories(17), "seconds": lp.Box(0, 45)})
 
@@ -109,7 +110,7 @@ def peak():
     return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
-def measure(name, shape, cut=1, **options):
+def measure(name, shape, cut=1, watch=False, **options):
     """Audit in this process. A call that takes under `CALL` is charged the rest, in place of waiting."""
     mechanism, task = TASKS[name]
     spent, charged, peaks = 0.0, 0.0, []
@@ -123,18 +124,24 @@ def measure(name, shape, cut=1, **options):
         return output
 
     audit, task, start = lp.audit, task(*shape), process_time()
-    result = audit(
-        timed, task, CLAIM, rng=0, progress=lambda calls, _: peaks.append((calls, peak())), **options
-    )
+    progress = (lambda calls, _: peaks.append((calls, peak()))) if watch else None
+    result = audit(timed, task, CLAIM, rng=SEED, progress=progress, **options)
     seconds = process_time() - start
     assert result.refuted == (cut > 1)
     return {"seconds": seconds, "ratio": 1 + (seconds - spent) / charged, "peak": peak(), "peaks": peaks}
+
+
+@cache
+def _bytecode():
+    """A folder for compiled modules. An installed copy has them, so compiling is no part of the cost."""
+    return tempfile.TemporaryDirectory()
 
 
 def child(*arguments, folder=None):
     """What a fresh Python prints, and its processor time."""
     paths = filter(None, [str(Path(__file__).resolve().parent), os.environ.get("PYTHONPATH")])
     env = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    env |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": _bytecode().name}
     env["PYTHONPATH"] = os.pathsep.join(paths)
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     printed = subprocess.check_output([sys.executable, *arguments], env=env, cwd=folder, text=True)
@@ -143,8 +150,14 @@ def child(*arguments, folder=None):
 
 
 def fresh(name, shape, **options):
+    _warm_up()
     code = f"import json, speed; print(json.dumps(speed.measure({name!r}, {shape}, **{options})))"
     return json.loads(child("-c", code)[0])
+
+
+@cache
+def _warm_up():
+    child("-c", "import pytest, speed, scipy.fft; speed.measure('Mean', (5, 2), max_calls=300, inspect=True)")
 
 
 def size(shape):
@@ -191,7 +204,7 @@ def large_inputs():
 def long_audits():
     marks, rows = (1000, 10_000, 100_000, 200_000, 300_000), []
     for name, shape in [("Mean", (20, 400)), ("Queries", (70,))]:
-        peaks = fresh(name, shape, max_calls=marks[-1])["peaks"]
+        peaks = fresh(name, shape, max_calls=marks[-1], watch=True)["peaks"]
         reached = [next(used for calls, used in peaks if calls >= mark) for mark in marks]
         rows.append([name, size(shape), *(f"{used:.0f}" for used in reached)])
     method = "Peak memory in MB as the calls to a correct mechanism go by."
@@ -210,6 +223,7 @@ def interfaces():
     }
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "test_it.py").write_text(f"{imports}def test(): lp.testing.assert_not_refuted({audit})")
+        _warm_up()
         times = {way: child(*arguments, folder=folder)[1] for way, arguments in ways.items()}
     rows = [[way, f"{took:.1f}", f"{took / (10_000 * CALL):.2f}"] for way, took in times.items()]
     method = (

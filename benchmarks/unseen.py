@@ -7,7 +7,7 @@ from faults import BY_TASK, REPORTED
 
 import leakprint as lp
 
-SEED = 9001
+SEED = 40_000
 # A fault is large if its true epsilon, rho or mu is at least this many times the claim.
 LARGE = 3
 
