@@ -52,7 +52,7 @@ def above(level, scale, shared, seed):
 def test_one_draw_for_a_batch_behind_a_threshold_is_never_refuted(until):
     found = [verdict(above(19.5, 1, True, seed), batched=True, until=until, rng=seed) for seed in range(6)]
     assert "refuted" not in found
-    assert any("same noise" in words for words in found)  # in the others the bets never won
+    assert sum("same noise" in words for words in found) >= 2  # in the others the bets never won
 
 
 @pytest.mark.parametrize("scale", [0, 0.2])

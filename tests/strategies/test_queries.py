@@ -98,13 +98,14 @@ def test_correct_mechanisms_stand_with_a_bound(name):
     assert 0 < audit(*CORRECT[name], max_calls=4000).lower_bound < 1
 
 
-def test_a_correct_far_threshold_stands_and_is_sometimes_located():
+def test_a_correct_far_threshold_stands_and_is_located():
     def bound(seed):
         rng = np.random.default_rng(seed + 1)
         result = lp.audit(lambda x: above(x, rng, 5000, 2), EVERY, lp.DP(1), max_calls=8000, rng=seed)
         return result.lower_bound
 
-    assert 0 < max(map(bound, range(4))) < 1
+    bounds = sorted(map(bound, range(4)))
+    assert 0 < bounds[1] <= bounds[-1] < 1
 
 
 def test_a_selection_is_read_by_the_answers_that_it_names(mostly_refuted):

@@ -18,6 +18,7 @@ from leakprint.referee.layout import Bits
 from leakprint.scoring.fields import find_fields
 from leakprint.scoring.formulas import Formula
 from leakprint.scoring.outputs import NUMBERS, Outputs, Raised, flatten
+from leakprint.scoring.summary import summary_in
 from leakprint.scoring.text import BLANK
 from leakprint.scoring.vocabulary import AMOUNTS, CHECKSUM, Vocabulary
 from leakprint.strategies.pairs import Pair
@@ -105,7 +106,12 @@ def _place(index: int, shape: tuple[int, ...]) -> str:
 
 
 def shape_of(outputs: Outputs) -> tuple[int, ...]:
-    """The shape of the first output that is an array or a list of numbers; () if none is."""
+    """The shape of the first output that is an array or a list of numbers; () if none is.
+
+    A table's summary does not count: its numbers are unlike each other, and a sum of them reads badly.
+    """
+    if any(summary_in(output) is not None for output in outputs.first(1)):
+        return ()
     lists = (out for out in outputs if isinstance(out, tuple) and out and NUMBERS.issuperset(map(type, out)))
     return np.shape(next(chain[Any]((out for out in outputs if isinstance(out, np.ndarray)), lists), 0))
 

@@ -77,10 +77,11 @@ class Cells:
 
     def count(self, cells: Sequence[Cell]) -> Quantity:
         """The number of rows that are in all these cells."""
-        words, codes = zip(*map(self._condition, cells), strict=True)
+        words, codes = zip(*map(self.condition, cells), strict=True)
         return Quantity(f"the count of rows with {' and '.join(words)}", f"np.sum({' & '.join(codes)})")
 
-    def _condition(self, cell: Cell) -> tuple[str, str]:
+    def condition(self, cell: Cell) -> tuple[str, str]:
+        """That a row is in this cell: in words, and as code that tests every row."""
         value, place = self.values[cell[0]], cell[1]
         text = f"text({value.name!r})"
         if place == MISSING:

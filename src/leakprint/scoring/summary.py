@@ -164,29 +164,32 @@ class Summary:
         found[0, cells.labels] = summary[start + len(_RANGE) * amounts :][: len(cells.labels)]
         return found[:, : len(cells.counted)]
 
-    def _nearness(self) -> Iterable[Quantity]:
-        numbers = [(self.cells.values[at], float(self._planted[at, 0])) for at in self.cells.binned]
-        outside = " + ".join(
-            f"max(np.nanmin({each.code}) - {own!r}, {own!r} - np.nanmax({each.code}), 0) / {each.step!r}"
-            for each, own in numbers
+    def _nearness_codes(self, planted: int) -> list[str | None]:
+        """Code for what `NEARNESS` lists of this planted row. Distances between dates have none."""
+        cells, row = self.cells, self._rows[planted]
+        singles, pairs = (
+            ", ".join(str(cells.count(each).code) for each in combinations(row, size)) for size in (1, 2)
         )
-        if any(isinstance(each.domain, Dates) for each, _ in numbers):
-            outside = ""
-
-        def codes(row: list[Cell]) -> list[str | None]:
-            singles, pairs = (
-                ", ".join(str(self.cells.count(each).code) for each in combinations(row, size))
-                for size in (1, 2)
+        logs = [f"np.log1p([{each}]).mean()" for each in (pairs or singles, singles)]
+        nearest = copied = outside = None
+        numbers = [(cells.values[at], float(self._planted[at, planted])) for at in cells.binned]
+        if not any(isinstance(each.domain, Dates) for each, _ in numbers):
+            gaps = [f"np.fmin(np.abs({each.code} - {own!r}) / {each.step!r}, 1)" for each, own in numbers]
+            unlike = [f"1.0 * ~({cells.condition(cell)[1]})" for cell in row]
+            nearest = f"np.min({' + '.join(unlike + gaps)}, initial={2 * len(row)})"
+            copied = f"sum([{', '.join(f'np.sum({each.code} == {own!r})' for each, own in numbers)}])"
+            outside = " + ".join(
+                f"max(np.nanmin({each.code}) - {own!r}, {own!r} - np.nanmax({each.code}), 0) / {each.step!r}"
+                for each, own in numbers
             )
-            logs = [f"np.log1p([{each}]).mean()" for each in (pairs or singles, singles)]
-            return [*logs, self.cells.count(row).code, None, None, f"min([{singles}])", outside]
+        return [*logs, cells.count(row).code, nearest, copied, f"min([{singles}])", outside]
 
-        own = list(map(Quantity, NEARNESS, codes(self._rows[0])))
+    def _nearness(self) -> Iterable[Quantity]:
+        own = list(map(Quantity, NEARNESS, self._nearness_codes(0)))
         if len(self._rows) > self._slots:
-            replaced = self._rows[self._slots]
             own[:RAREST] = (
                 Quantity(f"{words}, less that for the row it replaces,", one and f"{one} - {zero}")
-                for (words, one), zero in zip(own[:RAREST], codes(replaced), strict=False)
+                for (words, one), zero in zip(own[:RAREST], self._nearness_codes(self._slots), strict=False)
             )
         return own
 
