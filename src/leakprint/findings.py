@@ -13,7 +13,7 @@ from leakprint.claims import Claim
 from leakprint.errors import UsageError
 from leakprint.referee.layout import Inputs, Layout
 from leakprint.report.page import fragment, page
-from leakprint.report.sections import WIDTH, Row, Section, Table, Tone, as_text
+from leakprint.report.sections import WIDTH, Row, Section, TextTable, Tone, as_text
 from leakprint.resultfile import OwnTask, read_layout, read_parts, write_layout, write_parts
 from leakprint.storage.files import StrPath, file_name, write_document
 from leakprint.storage.typed import read_fields, read_value, write_fields
@@ -217,7 +217,7 @@ class Inspection:
                 Row(site.cells(), site.stack[0].source if site.stack else "", site.share or 0)
                 for site in self.sites
             ]
-            parts.append(Section("Budget:", table=Table(_BUDGET_HEAD, rows), caption=_BUDGET_CAPTION))
+            parts.append(Section("Budget:", table=TextTable(_BUDGET_HEAD, rows), caption=_BUDGET_CAPTION))
         details = {"claim": str(self.claim), **effort, "time": f"{self.seconds:.1f} s"}
         if self.mechanism is not None:
             details["inspected"] = made_with(self.mechanism, self.date, self.versions)

@@ -2,7 +2,7 @@
 
 from leakprint.findings import is_factor, made_with, task_in_words
 from leakprint.outcome import Outcome
-from leakprint.report.sections import Figure, Row, Section, Table, Tone
+from leakprint.report.sections import Figure, Row, Section, TextTable, Tone
 from leakprint.tasks.base import Task
 from leakprint.text import counted, round_down
 
@@ -158,7 +158,7 @@ def _attacks(outcome: Outcome) -> Section:
     ]
     return Section(
         "Attacks:",
-        table=Table(("attack", "calls", "evidence", "slots", "steps", "raised"), rows),
+        table=TextTable(("attack", "calls", "evidence", "slots", "steps", "raised"), rows),
         caption="A bar is an attack's share of the calls. Evidence is in nats. A call holds one secret bit "
         "in each slot, and a slot spans this many neighbour steps.",
         detail=True,

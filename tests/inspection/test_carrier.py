@@ -11,7 +11,7 @@ from leakprint.inspection.carrier import live, read, value_of
 from leakprint.inspection.laws import GAUSSIAN
 from leakprint.inspection.sources.draws import noise
 from leakprint.inspection.stacks import Stacks
-from leakprint.inspection.trace import Policy, Script, Trace
+from leakprint.inspection.trace import CallTrace, Policy, Script
 
 MATRIX = np.arange(12.0).reshape(4, 3) - 5
 
@@ -39,7 +39,7 @@ LINEAR = [
 
 
 def carrier():
-    trace = Trace(Script(Policy()), Stacks(), set())
+    trace = CallTrace(Script(Policy()), Stacks(), set())
     trace.root, values = sys._getframe(1), np.random.default_rng(0).normal(size=(3, 4))
     return trace, values, noise(trace, GAUSSIAN, values.shape, lambda: values)
 

@@ -7,7 +7,7 @@ import numpy as np
 from leakprint.engine.arm import Arm
 from leakprint.engine.leading import plausibility
 from leakprint.engine.memory import within_memory
-from leakprint.engine.portfolio import Entry, Portfolio
+from leakprint.engine.portfolio import Candidate, Portfolio
 from leakprint.engine.trial_arm import TrialArm
 from leakprint.errors import AuditError
 from leakprint.scoring.decoder import Stateful
@@ -47,7 +47,7 @@ class Exploration(Stateful):
         self.portfolio, self.explored, self.search_credit = portfolio, 0, -float(_FIRST_DEBT)
         self._bound = 0.0
 
-    def neglected(self) -> tuple[Entry, Arm]:
+    def neglected(self) -> tuple[Candidate, Arm]:
         """The bet or search with the fewest calls for its weight."""
         self._bound = self.portfolio.referee.ledger.lower_bound
         while self.portfolio.entries:
@@ -62,7 +62,7 @@ class Exploration(Stateful):
         self.explored += calls
         self.search_credit += -calls if isinstance(arm, TrialArm) else ratio * calls
 
-    def _rank(self, entry: Entry) -> tuple[int, float, bool]:
+    def _rank(self, entry: Candidate) -> tuple[int, float, bool]:
         """Searches that are due come first, then bets, other searches, and what can do nothing now.
 
         At a tie a variant comes first, since its parent has shown something.
@@ -77,7 +77,7 @@ class Exploration(Stateful):
         calls = (entry.issued + _SEARCH_HEAD_START) / (search.weight * search.pace)
         return 0 if self.search_credit > -overdraft else 2, calls, True
 
-    def _calls_for_weight(self, entry: Entry) -> float:
+    def _calls_for_weight(self, entry: Candidate) -> float:
         """A bet's calls for its weight, counted for less while more of them might refute the claim."""
         arm, weight = entry.arm, max(entry.attack.weight, entry.issued >= _LATE_CALLS)
         if entry.parent is not None:

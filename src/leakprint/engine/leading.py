@@ -8,7 +8,7 @@ import numpy as np
 from leakprint.claims import Claim
 from leakprint.domains import Floats
 from leakprint.engine.arm import trust
-from leakprint.engine.portfolio import Entry, Portfolio
+from leakprint.engine.portfolio import Candidate, Portfolio
 
 # Before a leader that needs T more calls is done, exploring gets about (4 c^2)^(1/3) T of them, for this c:
 # a sixth. That is as likely to save calls as to cost them.
@@ -42,7 +42,7 @@ def plausibility(claim: Claim, steps: int, level: float) -> float:
 class Lead(NamedTuple):
     """The leading entry and its share of the calls. `refutes` says that it may refute the claim in time."""
 
-    entry: Entry
+    entry: Candidate
     share: float
     refutes: bool
 

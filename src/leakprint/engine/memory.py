@@ -3,7 +3,7 @@
 import numpy as np
 
 from leakprint.engine.guess_arm import GuessArm
-from leakprint.engine.portfolio import Entry, Portfolio
+from leakprint.engine.portfolio import Candidate, Portfolio
 
 # With Python itself, a round's outputs and a fit's own arrays, this keeps an audit under 300 MB.
 MOST_BYTES = 96 * 2**20
@@ -11,7 +11,7 @@ MOST_BYTES = 96 * 2**20
 _LEAST_TURN = 28
 
 
-def within_memory(portfolio: Portfolio, wanted: Entry) -> Entry:
+def within_memory(portfolio: Portfolio, wanted: Candidate) -> Candidate:
     """`wanted`, once enough of the arms that show least are dropped; or one that must first end its turn.
 
     A dropped arm is planted afresh when it is next wanted. So on very wide outputs the bets learn one after

@@ -37,18 +37,18 @@ _MOST_FOUND = 12
 
 
 @dataclass(eq=False)
-class Entry:
+class Candidate:
     """An attack's place in the audit. `parent` brought it in; `issued` counts its calls, settled or not."""
 
     attack: Attack
-    parent: "Entry | None" = None
+    parent: "Candidate | None" = None
     arm: Arm | None = None
     issued: int = 0
     expanded: bool = False
     past: tuple[AttackRecord, ...] = ()  # of its arms that were dropped to save memory
 
     @property
-    def root(self) -> "Entry":
+    def root(self) -> "Candidate":
         """The attack of the portfolio that led to this one."""
         return self if self.parent is None else self.parent.root
 
@@ -58,8 +58,8 @@ class Portfolio:
 
     def __init__(self, task: Task, attacks: list[Attack], referee: Referee, floats: bool, key: bytes) -> None:
         self.task, self.referee, self.floats, self.key = task, referee, floats, key
-        self.entries: dict[str, Entry] = {}
-        self._known: dict[str, Entry] = {}
+        self.entries: dict[str, Candidate] = {}
+        self._known: dict[str, Candidate] = {}
         self._effects: dict[str, Effect] = {}
         searched = any(isinstance(attack, RandomSearch) for attack in attacks)
         # A trial sees a shift before a learner can, so the heaviest bets get one too.
@@ -93,7 +93,7 @@ class Portfolio:
         """Public randomness, which is the same in every run of the audit."""
         return public_generator(self.key, purpose)
 
-    def plant(self, entry: Entry) -> Arm | None:
+    def plant(self, entry: Candidate) -> Arm | None:
         """The entry's arm. An attack that does not fit the task loses its entry."""
         if entry.arm is None:
             label = entry.attack.label
@@ -106,7 +106,7 @@ class Portfolio:
                     entry.arm = self._arm(entry.attack, plan, rng)
         return entry.arm
 
-    def expand(self, entry: Entry, leads: bool) -> None:
+    def expand(self, entry: Candidate, leads: bool) -> None:
         """Bring in a planted attack's variants, if it has earned that. `leads` says that it promises most."""
         arm = entry.arm
         if arm is None or entry.expanded or not arm.calls:
@@ -124,7 +124,7 @@ class Portfolio:
                 self._screened.extendleft(each.scene for each in variants[:1] if each.scene)  # to improve on
             self._join(list(variants)[: self._room(arm)], entry)
 
-    def _retire(self, parent: Entry, joining: int) -> None:
+    def _retire(self, parent: Candidate, joining: int) -> None:
         """Make room among the bets that searches have found, by dropping those that show least.
 
         Their calls are credited to the search that found them. One that has earned evidence stays.
@@ -178,12 +178,12 @@ class Portfolio:
                 entry.issued, entry.expanded = issued, expanded
                 self.plant(entry)
 
-    def _join(self, attacks: Iterable[Attack], parent: Entry | None) -> None:
+    def _join(self, attacks: Iterable[Attack], parent: Candidate | None) -> None:
         for attack in attacks:
             # Two attacks on one scene would split its calls, whatever their names.
             known = attack.variant if isinstance(attack, SceneAttack) and attack.variant else attack.label
             if known not in self._known:
-                self._known[known] = self.entries[attack.label] = Entry(attack, parent)
+                self._known[known] = self.entries[attack.label] = Candidate(attack, parent)
             elif (first := self._known[known].attack).weight < 2 * attack.weight and parent is not None:
                 first.weight = min(first.weight + attack.weight, 2 * attack.weight)  # a second reason for it
 

@@ -10,7 +10,7 @@ from leakprint.engine.arm import Arm
 from leakprint.engine.exploring import FIRST_CALLS, Exploration
 from leakprint.engine.guess_arm import GuessArm
 from leakprint.engine.leading import Hopefuls, Lead
-from leakprint.engine.portfolio import Entry, Portfolio, blame
+from leakprint.engine.portfolio import Candidate, Portfolio, blame
 from leakprint.engine.trial_arm import TrialArm
 from leakprint.scoring.decoder import Stateful
 
@@ -113,7 +113,7 @@ class Bandit(Stateful, Search):
             return lead._replace(share=max(lead.share, _SETTLED_SHARE))
         return lead
 
-    def _size(self, entry: Entry, arm: Arm, issued: int) -> int:
+    def _size(self, entry: Candidate, arm: Arm, issued: int) -> int:
         """Rounds grow with the audit: the engine's share of the time falls, and little is overspent."""
         layout = arm.admitted.layout
         positions = len(layout.slots)

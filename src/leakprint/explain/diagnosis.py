@@ -9,7 +9,7 @@ import numpy as np
 
 from leakprint.claims.tradeoff import breaks, most_likely
 from leakprint.explain import tables
-from leakprint.explain.events import Event, Trial
+from leakprint.explain.events import Event, PairTrial
 from leakprint.explain.noise import Factor
 from leakprint.explain.sampling import Sampler
 from leakprint.explain.signs import Sign, Signs, exact, one_sided
@@ -34,7 +34,7 @@ class Experiments(Signs):
     """The signs that take more calls, on other legal inputs. `factor` is the noise's shortfall, if known."""
 
     def __init__(
-        self, trial: Trial, event: Event, sampler: Sampler, factor: Factor | None, floats: bool
+        self, trial: PairTrial, event: Event, sampler: Sampler, factor: Factor | None, floats: bool
     ) -> None:
         super().__init__(trial, event, sampler.task.traits)
         self.sampler, self.claim, self.factor, self.floats = sampler, sampler.claim, factor, floats
@@ -42,7 +42,7 @@ class Experiments(Signs):
         # The event's frequencies on the two inputs.
         self.rare, self.common = sorted(2 * count / trial.calls for count in event.counts(trial.sample))
 
-    def _on(self, pair: Pair) -> Trial | None:
+    def _on(self, pair: Pair) -> PairTrial | None:
         """A trial on other inputs that is large enough to show the leak, if they are legal and it fits."""
         needed = max(
             _FEWEST, self.sampler.planned // _FEWEST, self.trial.calls * (_AIM / max(self.z, 1)) ** 2
@@ -50,7 +50,7 @@ class Experiments(Signs):
         calls = min(int(needed), self.sampler.share(_SHARE))
         if calls < needed / 2 or pair.steps(self.sampler.space) is None:
             return None
-        return Trial(pair, self.sampler.draw(pair.layout, calls), self.trial.known)
+        return PairTrial(pair, self.sampler.draw(pair.layout, calls), self.trial.known)
 
     def _faded(self, calls: int) -> float:
         """The z-score in this many calls of a leak that has faded."""
@@ -65,7 +65,9 @@ class Experiments(Signs):
         if not self.floats:
             return None
         (rounding := Rounding())(self.outputs)  # it learns how many digits to take off
-        rest = Trial(self.pair, self.trial.sample._replace(outputs=rounding(self.outputs)), self.trial.known)
+        rest = PairTrial(
+            self.pair, self.trial.sample._replace(outputs=rounding(self.outputs)), self.trial.known
+        )
         breach = self.trial.z(self.claim)
         less_clear = breach >= HINT or rest.z() <= 0.9 * self.trial.z()
         return less_clear and rest.z(self.claim) <= max(HINT / 2, _FADED * breach)

@@ -53,7 +53,7 @@ class Event:
         )
 
 
-class Trial:
+class PairTrial:
     """Calls on a pair, half on each input. The `known` statistics read them, beside any that they suggest."""
 
     def __init__(self, pair: Pair, sample: Sample, known: Sequence[Statistic]) -> None:

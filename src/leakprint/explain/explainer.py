@@ -12,7 +12,7 @@ from leakprint.claims.tradeoff import breaks
 from leakprint.errors import AuditError, Interrupted, UsageError
 from leakprint.explain import freezing
 from leakprint.explain.diagnosis import Experiments, diagnose
-from leakprint.explain.events import Event, Trial
+from leakprint.explain.events import Event, PairTrial
 from leakprint.explain.noise import Scored, is_linear, shortfall, surest
 from leakprint.explain.relations import other_relation
 from leakprint.explain.sampling import Budget, Sample, Sampler, Stopped
@@ -88,7 +88,7 @@ def _steps(winner: Winner, sampler: Sampler) -> Iterator[dict[str, Any]]:
     for counted, seen in _counted(sampler, witness(pilot.pair), event, pilot.sample):  # noqa: B007
         yield {"witness": counted}
 
-    trial, statistic = Trial(pilot.pair, seen, [*pilot.known, event.statistic]), event.statistic
+    trial, statistic = PairTrial(pilot.pair, seen, [*pilot.known, event.statistic]), event.statistic
     on_pair = Scored(pilot.pair.layout, 1, seen, statistic.read, is_linear(statistic.formula))
     on_attack = Scored(layout, winner.steps, sample, score, is_linear(frozen.rule))
     factor = surest([own := shortfall(claim, on_pair), shortfall(claim, on_attack)])

@@ -9,7 +9,7 @@ import numpy as np
 
 from leakprint.domains import Floats
 from leakprint.errors import UsageError
-from leakprint.explain.events import Trial
+from leakprint.explain.events import PairTrial
 from leakprint.explain.noise import Effects, Factor, Scored
 from leakprint.explain.sampling import Sample, Sampler
 from leakprint.referee.layout import FIXED, Layout
@@ -20,7 +20,7 @@ _ENOUGH, _LENGTH_ERROR = 1.08, 1.15
 _SHARE, _PRECISION = 0.15, 10
 
 
-def other_relation(sampler: Sampler, trial: Trial, factor: Factor, scored: Scored) -> str | None:
+def other_relation(sampler: Sampler, trial: PairTrial, factor: Factor, scored: Scored) -> str | None:
     """The relation under which the noise seems enough, if it is `factor` short in `scored`."""
     traits, pair, numbers = sampler.task.traits, trial.pair, trial.columns.numbers
     if traits.neighbors is None or pair.own.sum() != 1 or not len(numbers):

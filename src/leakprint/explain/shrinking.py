@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 from leakprint.domains import Floats
-from leakprint.explain.events import Trial
+from leakprint.explain.events import PairTrial
 from leakprint.explain.sampling import LEAST_CALLS, Sample, Sampler, Stopped
 from leakprint.explain.statistics import Statistic
 from leakprint.explain.thresholds import NO_LEAK, SIGNIFICANT
@@ -43,26 +43,26 @@ def narrowed(sampler: Sampler, pair: Pair, known: Sequence[Statistic] | None = N
             raise Stopped("no neighbours were found between the attack's inputs")
         pair = legs[0]
         if known is not None and len(legs) > 1 and 4 <= calls <= sampler.share(1) // 2:
-            pair = max(legs, key=lambda leg: Trial(leg, sampler.draw(leg.layout, calls), known).z())
+            pair = max(legs, key=lambda leg: PairTrial(leg, sampler.draw(leg.layout, calls), known).z())
     return pair
 
 
-def sized(sampler: Sampler, trial: Trial, least: int = 0) -> Trial:
+def sized(sampler: Sampler, trial: PairTrial, least: int = 0) -> PairTrial:
     """`trial` grown to `least` calls, and on until it clearly breaks the claim or has had its share."""
     for sample in sampler.doubling(trial.pair.layout, trial.sample, _SIZING):
-        trial = trial if sample is trial.sample else Trial(trial.pair, sample, trial.known)
+        trial = trial if sample is trial.sample else PairTrial(trial.pair, sample, trial.known)
         if trial.calls >= least and trial.z(sampler.claim) >= SIGNIFICANT + 1:
             break
     return trial
 
 
-def plainest(sampler: Sampler, pair: Pair, known: Sequence[Statistic], start: Sample | None) -> Trial:
+def plainest(sampler: Sampler, pair: Pair, known: Sequence[Statistic], start: Sample | None) -> PairTrial:
     """A trial on the simplest pair that the task's strategy finds in which the leak is about as clear.
 
     `start` has any calls that were already made on `pair`, half on each input.
     """
     first = max(min(4 * LEAST_CALLS, sampler.share(_SIZING)), LEAST_CALLS)
-    trial = sized(sampler, Trial(pair, start or sampler.draw(pair.layout, first), known))
+    trial = sized(sampler, PairTrial(pair, start or sampler.draw(pair.layout, first), known))
     limit = min(sampler.calls + sampler.share(_SHRINKING), (1 - _SHRINKING) * sampler.planned)
     # A simpler pair must still break the claim, where it takes few calls to see that; or else still differ.
     for standard in (sampler.claim, NO_LEAK):
@@ -85,7 +85,9 @@ def plainest(sampler: Sampler, pair: Pair, known: Sequence[Statistic], start: Sa
         worthwhile = as_long or fewer or not sampler.space.ordinary(trial.pair.layout)
         if not worthwhile or pair.steps(sampler.space) != 1:
             return False
-        simpler = Trial(pair, sampler.draw(layout, calls), [*known, *([event.statistic] if event else [])])
+        simpler = PairTrial(
+            pair, sampler.draw(layout, calls), [*known, *([event.statistic] if event else [])]
+        )
         trial = simpler if simpler.z(standard) >= bar else trial
         return trial is simpler
 
@@ -93,4 +95,4 @@ def plainest(sampler: Sampler, pair: Pair, known: Sequence[Statistic], start: Sa
         with suppress(Stopped):
             shrink(strategy, strategy.scene_of(trial.pair.layout), keeps)
     found = [event.statistic for event in map(trial.event, (sampler.claim, NO_LEAK)) if event]
-    return sized(sampler, Trial(trial.pair, trial.sample, [*known, *found]), sampler.share(_PILOT))
+    return sized(sampler, PairTrial(trial.pair, trial.sample, [*known, *found]), sampler.share(_PILOT))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from leakprint.domains import Floats
-from leakprint.explain.events import Event, Trial
+from leakprint.explain.events import Event, PairTrial
 from leakprint.explain.statistics import twins
 from leakprint.explain.thresholds import SIGNIFICANT, best_thresholds, separation
 from leakprint.referee.layout import Bits
@@ -63,7 +63,7 @@ def one_sided(a: Floats, b: Floats) -> bool:
 class Signs:
     """Reads a `trial` whose `event` shows the leak with the z-score `z`. `numbers` are by column and call."""
 
-    def __init__(self, trial: Trial, event: Event, traits: Traits) -> None:
+    def __init__(self, trial: PairTrial, event: Event, traits: Traits) -> None:
         self.trial, self.event, self.traits = trial, event, traits
         self.pair, self.outputs, self.bits = trial.pair, trial.outputs, trial.bits
         self.columns, self.numbers = trial.columns, trial.columns.numbers

@@ -11,7 +11,7 @@ from leakprint.inspection.coupling import Coupler, Coupling
 from leakprint.inspection.losses import Part, Shifted
 from leakprint.inspection.shifts import Charge, sensitivity
 from leakprint.inspection.stacks import Stack
-from leakprint.inspection.trace import NO_NOISE, Draw, Trace
+from leakprint.inspection.trace import NO_NOISE, CallTrace, Draw
 
 
 @dataclass
@@ -22,7 +22,7 @@ class _Line:
     draws: int = 0
     followed: bool = False
     size: float = -1.0
-    trace: Trace | None = None
+    trace: CallTrace | None = None
     charges: list[Charge] = field(default_factory=list)
 
 
@@ -33,7 +33,7 @@ class BudgetTable:
         self._coupler, self.factor = coupler, 0.0
         self._lines: dict[tuple[Stack, str], _Line] = {}
 
-    def add_draws(self, trace: Trace) -> None:
+    def add_draws(self, trace: CallTrace) -> None:
         """Take in the draws of a call."""
         counts: dict[tuple[int, str], tuple[Draw, int, bool]] = {}
         for number, draw in enumerate(trace.draws):

@@ -11,7 +11,7 @@ from leakprint.inspection.carrier import read
 from leakprint.inspection.comparing import parts_of
 from leakprint.inspection.pairs import Input
 from leakprint.inspection.stacks import Stacks
-from leakprint.inspection.trace import CURRENT, Operation, Policy, Script, Trace
+from leakprint.inspection.trace import CURRENT, CallTrace, Operation, Policy, Script
 from leakprint.runners.base import raised
 from leakprint.runners.signals import stops
 from leakprint.scoring.outputs import Unread, plain, unread
@@ -43,13 +43,15 @@ class Caller:
         """The calls that may still be made."""
         return self.max_calls - self.calls
 
-    def call(self, given: Input, script: Script, tracer: Callable[[Trace], Any] | None = None) -> Trace:
+    def call(
+        self, given: Input, script: Script, tracer: Callable[[CallTrace], Any] | None = None
+    ) -> CallTrace:
         """One call. `tracer` makes a function for `sys.settrace`, to be on while the mechanism runs."""
         if self.left <= 0:
             raise OutOfCalls
         self.calls += 1
         sources.install()
-        data, trace = given.build(self._batched), Trace(script, self.stacks, self.varying)
+        data, trace = given.build(self._batched), CallTrace(script, self.stacks, self.varying)
         outer, debugger = CURRENT.trace, sys.gettrace()
         with warnings.catch_warnings(action="ignore"), sources.thread_hooks():
             try:
@@ -79,15 +81,15 @@ class Caller:
             self._progress(self.calls)
         return trace
 
-    def record(self, given: Input, stretch: float = 1.0) -> Trace:
+    def record(self, given: Input, stretch: float = 1.0) -> CallTrace:
         """A call with fresh noise."""
         return self.call(given, Script(self.policy, stretch=stretch))
 
-    def replay(self, given: Input, base: Trace, **changes: Any) -> Trace:
+    def replay(self, given: Input, base: CallTrace, **changes: Any) -> CallTrace:
         """A call with the draws of `base` and, unless `changes` say otherwise, its observations."""
         return self.call(given, replace(Script(base.policy, base, base.values), **changes))
 
-    def learn(self, first: Trace, second: Trace) -> bool:
+    def learn(self, first: CallTrace, second: CallTrace) -> bool:
         """Note the operands that differ between a call and its replay. Returns whether any was new.
 
         Additions come first: until they are known, noisy values are not forced, and all after them differ.

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from leakprint.inspection import terms as linear
-from leakprint.inspection.trace import TERM, Terms, Trace
+from leakprint.inspection.trace import TERM, CallTrace, Terms
 
 Function = Callable[..., Any]
 _PLAIN = (float, int, np.ndarray, np.generic, list, tuple)
@@ -31,7 +31,7 @@ class Carrier:
     __slots__ = ("_draw", "_mixed", "_terms", "_trace", "_value")
     __pandas_priority__ = __array_priority__ = 10_000
 
-    def __init__(self, trace: Trace, value: Any, terms: Terms, draw: int, mixed: bool) -> None:
+    def __init__(self, trace: CallTrace, value: Any, terms: Terms, draw: int, mixed: bool) -> None:
         self._trace, self._value, self._draw, self._mixed = trace, value, draw, mixed
         self._terms: Terms | None = terms
 
@@ -118,7 +118,7 @@ def carry(value: Any, terms: Terms, *sources: Any, mixed: bool = False) -> Any:
     return new(carriers[0]._trace, value, terms, draw, mixed)
 
 
-def new(trace: Trace, value: Any, terms: Terms, draw: int, mixed: bool) -> Any:
+def new(trace: CallTrace, value: Any, terms: Terms, draw: int, mixed: bool) -> Any:
     """A carrier of the kind that suits `value`."""
     if isinstance(value, np.ndarray):
         return Array(trace, value, np.asarray(terms), draw, mixed)

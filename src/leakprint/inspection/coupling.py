@@ -16,7 +16,7 @@ from leakprint.inspection.probing import Prober, lost_noise
 from leakprint.inspection.shifts import Charge, Shifts, least_shifts, moves_of, sensitivity
 from leakprint.inspection.solving import Solver
 from leakprint.inspection.stacks import Stack
-from leakprint.inspection.trace import Draw, Policy, Trace
+from leakprint.inspection.trace import CallTrace, Draw, Policy
 from leakprint.referee.layout import Bits
 
 # A loss is an overspend if it is above the claim by this factor. Rounding and discretising explain less.
@@ -33,8 +33,8 @@ class Coupling:
     """
 
     pair: InputPair
-    first: Trace
-    second: Trace
+    first: CallTrace
+    second: CallTrace
     differs: Differences
     shifts: Shifts
     probed: bool = False
@@ -83,9 +83,9 @@ class Coupler:
         self._rows_changed = 2 if relation == "replace" else 1
         self.caller, self.claim, self.prober = caller, claim, Prober(caller)
         self._solver = Solver()
-        self._recordings: dict[int, Trace] = {}
+        self._recordings: dict[int, CallTrace] = {}
 
-    def recording(self, given: Input) -> Trace:
+    def recording(self, given: Input) -> CallTrace:
         """A recent call on this input, or else a new one."""
         trace = self._recordings.pop(given.key, None) or self.caller.record(given)
         self._recordings = dict(list(self._recordings.items())[1 - _RECORDINGS :]) | {given.key: trace}
@@ -112,7 +112,7 @@ class Coupler:
 
     def _calls(
         self, pair: InputPair, fresh: bool = False, stretch: float = 1.0
-    ) -> tuple[InputPair, Trace, Trace]:
+    ) -> tuple[InputPair, CallTrace, CallTrace]:
         """A call and its replay, made again for as long as they show new operands to depend on the data."""
         if not fresh and pair.same_size and pair.second.key in self._recordings:
             pair = pair.swapped()
@@ -123,7 +123,7 @@ class Coupler:
                 return pair, first, second
             self._recordings.clear()
 
-    def weigh(self, trace: Trace, charges: Iterable[Charge]) -> float:
+    def weigh(self, trace: CallTrace, charges: Iterable[Charge]) -> float:
         """The loss of `charges`, as a factor on the claim."""
         parts: Counter[Part] = Counter()
         for _, part, count in charges:
@@ -181,7 +181,7 @@ class Coupler:
         cost = math.inf if shifts.conflict else self.weigh(first, shifts.charges)
         return replace(coupling, shifts=shifts, factor=cost, excess=tuple(excess))
 
-    def measure(self, pair: InputPair, first: Trace, second: Trace, probe: bool = True) -> Coupling:
+    def measure(self, pair: InputPair, first: CallTrace, second: CallTrace, probe: bool = True) -> Coupling:
         """The coupling of a call and its replay. With `probe`, more calls may account for lost noise."""
         differs, shifts = differences(first.output, second.output), least_shifts(first, second, self._solver)
         probed = bool(differs) and probe and self.prober.explain(pair, first, second, shifts)
@@ -212,12 +212,12 @@ class Coupler:
                 yield other
 
 
-def _only_labels(trace: Trace) -> bool:
+def _only_labels(trace: CallTrace) -> bool:
     found = numbers(trace.output, trace.output)
     return found is not None and bool((found % 1 == 0).all())
 
 
-def _may_be_signed(trace: Trace) -> bool:
+def _may_be_signed(trace: CallTrace) -> bool:
     """Whether another draw may give exponential noise a sign, which makes it Laplace noise."""
     return any(draw.law is not EXPONENTIAL for draw in trace.unfollowed)
 

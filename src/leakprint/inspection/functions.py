@@ -22,7 +22,7 @@ from leakprint.inspection.carrier import (
     terms_of,
     value_of,
 )
-from leakprint.inspection.trace import Trace
+from leakprint.inspection.trace import CallTrace
 from leakprint.referee.layout import Indices
 
 
@@ -193,7 +193,7 @@ class Ranking(np.ndarray[Any, Any]):
     """The result of `argsort`. Only the places that are picked out of it count as shown."""
 
     # The trace, the observations from least to greatest, and the places among those that this array holds.
-    source: tuple[Trace, Indices, Indices] | None = None
+    source: tuple[CallTrace, Indices, Indices] | None = None
 
     def __getitem__(self, index: Any) -> Any:
         picked = np.asarray(self)[index]

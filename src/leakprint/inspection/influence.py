@@ -13,7 +13,7 @@ from leakprint.inspection.laws import GAUSSIAN, UNIFORM, UNIFORM_ENDS
 from leakprint.inspection.pairs import Input
 from leakprint.inspection.probing import moved
 from leakprint.inspection.shifts import moves_of
-from leakprint.inspection.trace import Draw, Key, Trace
+from leakprint.inspection.trace import CallTrace, Draw, Key
 from leakprint.referee.layout import Bits, Indices
 
 # In scales of the noise: a move that crosses no threshold but by chance, and one that crosses all.
@@ -23,7 +23,7 @@ _MOST_TRIED = 12
 
 
 def changes_with(
-    caller: Caller, given: Input, base: Trace, draws: list[Draw], nudged: Collection[Draw] = ()
+    caller: Caller, given: Input, base: CallTrace, draws: list[Draw], nudged: Collection[Draw] = ()
 ) -> Iterator[Differences]:
     """How the output changes when `draws` take other values, extreme ones unless they are only `nudged`."""
     forced = np.where(base.uniform, np.nan, base.values)
@@ -66,7 +66,7 @@ def unprotected(caller: Caller, coupling: Coupling) -> Differences:
     return {} if any(draw.key not in known for draw in coupling.second.unfollowed) else left
 
 
-def _effects(trace: Trace) -> Parts:
+def _effects(trace: CallTrace) -> Parts:
     """The output, with the chances of its weighted choices: a replay repeats those whatever they are."""
     return trace.output | {str(draw.key): draw.chances for draw in trace.draws if draw.chances is not None}
 

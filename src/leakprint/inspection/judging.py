@@ -15,7 +15,7 @@ from leakprint.inspection.coupling import MARGIN, Coupler, Coupling
 from leakprint.inspection.losses import Coin, Shifted
 from leakprint.inspection.pairs import Input
 from leakprint.inspection.shifts import Charge
-from leakprint.inspection.trace import Trace
+from leakprint.inspection.trace import CallTrace
 from leakprint.scoring.outputs import Raised
 
 # A finding must come back on fresh noise within this many tries; an overspend that sampling may explain, on
@@ -48,7 +48,7 @@ class Ruling:
 class UnseenRandomness(Exception):
     """A call gave another output on the same input and the same draws."""
 
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, trace: CallTrace) -> None:
         self.trace = trace
 
 
@@ -66,7 +66,7 @@ class Judge:
         self._coupler, self._caller, self._claim = coupler, coupler.caller, coupler.claim
         self._allowed, self._unordered = allowed, unordered
 
-    def verify(self, given: Input, trace: Trace, times: int = 1) -> None:
+    def verify(self, given: Input, trace: CallTrace, times: int = 1) -> None:
         """Raise unless plain numbers with the same values as the draws give the same output."""
         plain = replace(trace.policy, carriers=False)
         for _ in range(times):
@@ -233,7 +233,7 @@ def _doubtful(coupling: Coupling) -> set[int]:
     return doubtful
 
 
-def _scales(coupling: Coupling, trace: Trace) -> list[float]:
+def _scales(coupling: Coupling, trace: CallTrace) -> list[float]:
     """The size that the coupling's noise has in `trace`."""
     weights = np.abs(trace.observations["weight"])
     return [
@@ -245,7 +245,7 @@ def _scales(coupling: Coupling, trace: Trace) -> list[float]:
     ]
 
 
-def _kind_of_bypass(first: Trace, second: Trace) -> Kind:
+def _kind_of_bypass(first: CallTrace, second: CallTrace) -> Kind:
     if len(first.observations) != len(second.observations):
         outputs = [part for trace in (first, second) for part in trace.output.values()]
         failed = any(

@@ -12,7 +12,7 @@ from leakprint.inspection.carrier import live, value_of
 from leakprint.inspection.coupling import Coupling
 from leakprint.inspection.pairs import Input
 from leakprint.inspection.stacks import is_own, is_sampler
-from leakprint.inspection.trace import Script, Trace, digest
+from leakprint.inspection.trace import CallTrace, Script, digest
 from leakprint.runners.libraries import owner_of_file
 
 # Tracing is slow, so it stops after this many lines, and does not look into containers longer than this.
@@ -43,10 +43,10 @@ def leaking_line(caller: Caller, coupling: Coupling) -> tuple[Frame, ...]:
     return (Frame.at(*first[-1][0]),) if first else ()
 
 
-def _steps(caller: Caller, given: Input, script: Script, base: Trace, files: set[str]) -> list[Step]:
+def _steps(caller: Caller, given: Input, script: Script, base: CallTrace, files: set[str]) -> list[Step]:
     steps: list[Step] = []
 
-    def tracer(trace: Trace) -> Callable[..., Any]:
+    def tracer(trace: CallTrace) -> Callable[..., Any]:
         def enter(frame: FrameType, event: str, argument: Any) -> Any:
             code = frame.f_code
             if frame.f_back is trace.root:

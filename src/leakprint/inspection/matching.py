@@ -7,19 +7,19 @@ from scipy.optimize import linear_sum_assignment
 
 from leakprint.domains import Floats
 from leakprint.inspection.comparing import differences
-from leakprint.inspection.trace import NONE, Channel, Trace
+from leakprint.inspection.trace import NONE, CallTrace, DrawSeries
 from leakprint.referee.layout import Indices
 
 # Matching takes time cubic in the observations of a channel. A long one of equal length is an array.
 _MOST_MATCHED, _MOST_REORDERED = 1500, 256
 
 
-def _data(trace: Trace, rows: Indices) -> Floats:
+def _data(trace: CallTrace, rows: Indices) -> Floats:
     observed = trace.observations[rows]
     return np.nan_to_num(observed["value"] - observed["noise"])
 
 
-def by_data(first: Trace, second: Trace) -> dict[Channel, Indices]:
+def by_data(first: CallTrace, second: CallTrace) -> dict[DrawSeries, Indices]:
     """Match observations by what lies under their noise, for groups that come in another order or number."""
     theirs = dict(second.channels)
     mine = {channel: rows for channel, rows in first.channels.items() if channel in theirs}
@@ -29,7 +29,7 @@ def by_data(first: Trace, second: Trace) -> dict[Channel, Indices]:
         if twin := next((other for other in spare if other.shown == channel.shown), None):
             mine[channel] = first.channels[spare.pop(spare.index(twin))]
     # Channels of equal lengths are taken to go through the same groups, and are matched together.
-    alike: dict[tuple[int, int], list[Channel]] = {}
+    alike: dict[tuple[int, int], list[DrawSeries]] = {}
     for channel, rows in mine.items():
         alike.setdefault((len(theirs[channel]), len(rows)), []).append(channel)
     matching = {}
@@ -50,7 +50,7 @@ def by_data(first: Trace, second: Trace) -> dict[Channel, Indices]:
     return _if_new(matching, second)
 
 
-def by_output(first: Trace, second: Trace) -> dict[Channel, Indices]:
+def by_output(first: CallTrace, second: CallTrace) -> dict[DrawSeries, Indices]:
     """If the outputs hold the same noisy values in other places, have them change places."""
     rows = {value: row for row, value in enumerate(first.values.tolist())}
     swaps: dict[int, int] = {}
@@ -64,12 +64,12 @@ def by_output(first: Trace, second: Trace) -> dict[Channel, Indices]:
     return _if_new({channel: matched[rows] for channel, rows in second.channels.items()}, second)
 
 
-def _if_new(matching: dict[Channel, Indices], second: Trace) -> dict[Channel, Indices]:
+def _if_new(matching: dict[DrawSeries, Indices], second: CallTrace) -> dict[DrawSeries, Indices]:
     same = all(np.array_equal(rows, second.matched[second.channels[key]]) for key, rows in matching.items())
     return {} if same else matching
 
 
-def tied_values(first: Trace, second: Trace) -> Floats | None:
+def tied_values(first: CallTrace, second: CallTrace) -> Floats | None:
     """Values to force with which it does not matter how near ties are matched; None if a loop has none.
 
     Of groups that a loop noises in turn, those as close as a neighbour can bring them all get one value.

@@ -18,7 +18,7 @@ from leakprint.inspection.laws import GAUSSIAN
 from leakprint.inspection.pairs import Input, InputPair
 from leakprint.inspection.shifts import Shifts, charges_of
 from leakprint.inspection.solving import Solver, System
-from leakprint.inspection.trace import Draw, Key, Trace
+from leakprint.inspection.trace import CallTrace, Draw, Key
 from leakprint.referee.layout import Indices
 
 # Probes move the noise by this many scales: far beyond any rounding, and any sampler's cap or rejection.
@@ -38,7 +38,7 @@ class _NotLinear(Exception):
     pass
 
 
-def lost_noise(trace: Trace) -> list[Draw]:
+def lost_noise(trace: CallTrace) -> list[Draw]:
     """The unfollowed draws that may be added to data. Uniform ones are so only where there is no other."""
     draws = [draw for draw in trace.unfollowed if draw.law is not None and len(draw.values)]
     others = [draw for draw in draws if draw.is_noise]
@@ -65,7 +65,7 @@ class Prober:
         self._inverses: dict[Any, Inverse | None] = {}
         self.stacks: set[int] = set()  # whose noise it has accounted for
 
-    def explain(self, pair: InputPair, first: Trace, second: Trace, shifts: Shifts) -> bool:
+    def explain(self, pair: InputPair, first: CallTrace, second: CallTrace, shifts: Shifts) -> bool:
         """Whether lost noise accounts for the outputs' difference. If so, its cost is added to `shifts`."""
         draws = lost_noise(first)
         wanted, got = numbers(first.output, first.output), numbers(second.output, first.output)
@@ -98,7 +98,7 @@ class Prober:
         self.stacks |= {draw.stack for draw in draws}
         return True
 
-    def _find(self, given: Input, base: Trace, draws: list[Draw]) -> Inverse:
+    def _find(self, given: Input, base: CallTrace, draws: list[Draw]) -> Inverse:
         count = sum(len(draw.values) for draw in draws)
 
         def far(moves: Floats) -> Floats:

@@ -9,7 +9,7 @@ from leakprint.inspection.coupling import Coupler, Coupling
 from leakprint.inspection.laws import GAUSSIAN, LAPLACE, UNIFORM_ENDS
 from leakprint.inspection.losses import Shifted
 from leakprint.inspection.shifts import Charge
-from leakprint.inspection.trace import Trace
+from leakprint.inspection.trace import CallTrace
 
 
 def always_sampled(coupler: Coupler, coupling: Coupling) -> tuple[Coupling, dict[int, float]] | None:
@@ -40,7 +40,7 @@ def always_sampled(coupler: Coupler, coupling: Coupling) -> tuple[Coupling, dict
     return None
 
 
-def _threshold(trace: Trace, variable: int) -> float | None:
+def _threshold(trace: CallTrace, variable: int) -> float | None:
     rows = trace.observations[trace.observations["id"] == variable]
     cuts = (rows["noise"] - rows["value"]) / rows["weight"]
     # Rounding makes the same threshold differ in its last digits from one draw to the next.

@@ -13,7 +13,7 @@ from leakprint.domains import Floats
 from leakprint.inspection.laws import GAUSSIAN, LAPLACE
 from leakprint.inspection.losses import Coin, Part, Ranked, Shifted
 from leakprint.inspection.solving import LARGEST, Solver, System
-from leakprint.inspection.trace import NONE, Key, Trace
+from leakprint.inspection.trace import NONE, CallTrace, Key
 from leakprint.referee.layout import Bits, Indices
 
 # A few units in the last place, of the value or of its noise, are rounding and no shift.
@@ -47,7 +47,7 @@ class Shifts:
     ordered: bool = False  # whether comparisons took part, so that the cost depends on their outcomes
 
 
-def charges_of(trace: Trace, ids: Indices, shifts: Floats, ranked: bool | None = None) -> list[Charge]:
+def charges_of(trace: CallTrace, ids: Indices, shifts: Floats, ranked: bool | None = None) -> list[Charge]:
     """The charges for moving these drawn variables.
 
     One-sided noise only had to rise if `ranked` is given: in a selection, or else beside more of its kind.
@@ -72,7 +72,7 @@ def charges_of(trace: Trace, ids: Indices, shifts: Floats, ranked: bool | None =
     return charges
 
 
-def sensitivity(trace: Trace, charges: Iterable[Charge]) -> dict[Key, float]:
+def sensitivity(trace: CallTrace, charges: Iterable[Charge]) -> dict[Key, float]:
     """How far the values under each draw or group of draws move: in L2 norm if Gaussian, else in L1."""
     sizes: dict[tuple[Key, int], list[float]] = defaultdict(list)
     for number, part, count in charges:
@@ -101,7 +101,7 @@ class Moves(NamedTuple):
         return np.abs(self.shifts) + np.abs(np.log(self.ratios))
 
 
-def moves_of(first: Trace, second: Trace, counted: Bits | None = None) -> Moves:
+def moves_of(first: CallTrace, second: CallTrace, counted: Bits | None = None) -> Moves:
     """How the observations of `first` changed in its replay. Given `counted`, the others did not."""
     mine, theirs = first.observations, np.zeros_like(first.observations)
     theirs[second.matched[second.matched != NONE]] = second.observations[second.matched != NONE]
@@ -120,7 +120,7 @@ def moves_of(first: Trace, second: Trace, counted: Bits | None = None) -> Moves:
     return Moves(theirs, used, moves, ratios, tolerance)
 
 
-def least_shifts(first: Trace, second: Trace, solver: Solver, counted: Bits | None = None) -> Shifts:
+def least_shifts(first: CallTrace, second: CallTrace, solver: Solver, counted: Bits | None = None) -> Shifts:
     """The cost of making `second`, a replay, see those observations of `first` that are `counted`."""
     theirs, used, moves, ratios, tolerance = found = moves_of(first, second, counted)
     shifts = Shifts(found.sizes, _choices(first, second))
@@ -137,7 +137,7 @@ def least_shifts(first: Trace, second: Trace, solver: Solver, counted: Bits | No
     return shifts
 
 
-def _orders(trace: Trace, used: Bits) -> tuple[Indices, Indices]:
+def _orders(trace: CallTrace, used: Bits) -> tuple[Indices, Indices]:
     greater, lesser = (
         np.concatenate([np.empty(0, np.intp), *(order[side] for order in trace.orders)]) for side in (0, 1)
     )
@@ -147,7 +147,7 @@ def _orders(trace: Trace, used: Bits) -> tuple[Indices, Indices]:
 
 
 def _solve(
-    trace: Trace,
+    trace: CallTrace,
     shifts: Shifts,
     moves: Floats,
     values: Bits,
@@ -205,7 +205,7 @@ def _solve(
 
 
 def _constraints(
-    trace: Trace, variables: Indices, moves: Floats, rows: Indices, orders: tuple[Indices, Indices]
+    trace: CallTrace, variables: Indices, moves: Floats, rows: Indices, orders: tuple[Indices, Indices]
 ) -> tuple[Any, Floats, Bits]:
     """Each sum is what it is made of, each value stays as it was, and each comparison loses no ground."""
     ids, weights = (np.append(trace.observations[name], 0) for name in ("id", "weight"))
@@ -241,7 +241,7 @@ def _worse_direction(solver: Solver, system: System, gaussian: bool) -> tuple[Fl
     ], False
 
 
-def _rescale(trace: Trace, shifts: Shifts, ratios: Floats) -> None:
+def _rescale(trace: CallTrace, shifts: Shifts, ratios: Floats) -> None:
     """Charge for noise whose size changed. Sums share their draws, so only one of those is charged."""
     rows = np.flatnonzero(ratios != 1)
     ids = trace.observations["id"][rows]
@@ -258,7 +258,7 @@ def _rescale(trace: Trace, shifts: Shifts, ratios: Floats) -> None:
         shifts.charges.append(Charge(draw, part, count))
 
 
-def _coins(trace: Trace, theirs: Any, rows: Indices) -> Iterable[Charge]:
+def _coins(trace: CallTrace, theirs: Any, rows: Indices) -> Iterable[Charge]:
     """A uniform draw that is compared with thresholds picks one of the intervals between them."""
     ids = trace.observations["id"][rows]
     cuts = [
@@ -275,7 +275,7 @@ def _coins(trace: Trace, theirs: Any, rows: Indices) -> Iterable[Charge]:
     return [Charge(draw, part, count) for (draw, part), count in found.items()]
 
 
-def _choices(first: Trace, second: Trace) -> list[Charge]:
+def _choices(first: CallTrace, second: CallTrace) -> list[Charge]:
     """Weighted choices whose chances depend on the data."""
     charges = []
     for number, draw in enumerate(first.draws):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from leakprint.domains import Floats
-from leakprint.inspection.trace import TERM, Terms, Trace
+from leakprint.inspection.trace import TERM, CallTrace, Terms
 from leakprint.referee.layout import Indices
 
 # A matrix product or a convolution with more coefficients than this is left to `probing`.
@@ -43,7 +43,7 @@ def scaled(terms: Terms, factor: Any, shape: tuple[int, ...]) -> Terms:
     return _tidy(terms)
 
 
-def added(trace: Trace, left: Terms, right: Terms, shape: tuple[int, ...]) -> Terms:
+def added(trace: CallTrace, left: Terms, right: Terms, shape: tuple[int, ...]) -> Terms:
     """The sum of two noisy arrays."""
     total, other = spread(left, shape).reshape(-1), spread(right, shape).reshape(-1)
     both = np.flatnonzero((total["id"] > 0) & (other["id"] > 0) & (total["id"] != other["id"]))
@@ -59,14 +59,14 @@ def added(trace: Trace, left: Terms, right: Terms, shape: tuple[int, ...]) -> Te
     return _tidy(total).reshape(shape)
 
 
-def summed(trace: Trace, terms: Terms, axis: Any, shape: tuple[int, ...]) -> Terms:
+def summed(trace: CallTrace, terms: Terms, axis: Any, shape: tuple[int, ...]) -> Terms:
     """The sum along `axis`, which has `shape`."""
     kept = np.sum(np.empty(terms.shape, bool), axis, keepdims=True)
     targets = np.broadcast_to(np.arange(kept.size).reshape(kept.shape), terms.shape)
     return _mapped(trace, targets.ravel(), terms.ravel(), np.ones(terms.size), shape)
 
 
-def accumulated(trace: Trace, terms: Terms, axis: int | None) -> Terms:
+def accumulated(trace: CallTrace, terms: Terms, axis: int | None) -> Terms:
     """The running sums along `axis`. Each is the one before it plus one term."""
     terms, axis = (terms.ravel(), 0) if axis is None else (terms, axis)
     terms = np.moveaxis(terms, axis, 0)
@@ -78,7 +78,7 @@ def accumulated(trace: Trace, terms: Terms, axis: int | None) -> Terms:
     return np.moveaxis(total, 0, axis)
 
 
-def multiplied(trace: Trace, matrix: Floats, terms: Terms) -> Terms | None:
+def multiplied(trace: CallTrace, matrix: Floats, terms: Terms) -> Terms | None:
     """`matrix @ terms` for two matrices, or None if that is too large."""
     rows, inner = np.nonzero(matrix)
     width = terms.shape[1]
@@ -89,7 +89,9 @@ def multiplied(trace: Trace, matrix: Floats, terms: Terms) -> Terms | None:
     return _mapped(trace, targets, terms[inner].ravel(), coefficients, (len(matrix), width))
 
 
-def _mapped(trace: Trace, targets: Indices, parts: Terms, factors: Floats, shape: tuple[int, ...]) -> Terms:
+def _mapped(
+    trace: CallTrace, targets: Indices, parts: Terms, factors: Floats, shape: tuple[int, ...]
+) -> Terms:
     """The array of `shape` whose element `targets[i]` gets `factors[i] * parts[i]`."""
     live, count = parts["id"] > 0, int(np.prod(shape))
     targets, parts, factors = targets[live], parts[live], factors[live]

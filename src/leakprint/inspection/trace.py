@@ -38,7 +38,7 @@ Shown = Literal["value", "sign", "rank"]
 Key = tuple[int, int]
 
 
-class Channel(NamedTuple):
+class DrawSeries(NamedTuple):
     """The observations of one kind whose latest noise was drawn at one stack. Replays match them in order.
 
     Each array of coins has a channel of its own, numbered by its `turn`: its length follows the input's.
@@ -130,22 +130,22 @@ class Script:
     """
 
     policy: Policy
-    base: "Trace | None" = None
+    base: "CallTrace | None" = None
     forced: Floats | None = None
-    matching: Mapping[Channel, Indices] = field(default_factory=dict)
+    matching: Mapping[DrawSeries, Indices] = field(default_factory=dict)
     values: Mapping[Key, Any] = field(default_factory=dict)
     redrawn: frozenset[Key] = frozenset()
     stretch: float = 1.0
 
 
 class _Current(threading.local):
-    trace: "Trace | None" = None
+    trace: "CallTrace | None" = None
 
 
 CURRENT = _Current()
 
 
-class Trace:
+class CallTrace:
     """One call. `varying` holds the operations of which an operand is known to depend on the data."""
 
     def __init__(self, script: Script, stacks: Stacks, varying: set[Operation]) -> None:
@@ -169,8 +169,8 @@ class Trace:
         self.read_early = False  # whether a lazy policy would have gone otherwise
         self._counts: dict[int, int] = defaultdict(int)
         self._by_first_value: dict[bytes, Draw] = {}
-        self._observed: list[tuple[Channel, NDArray[np.void], Indices]] = []
-        self._positions: dict[Channel, int] = defaultdict(int)
+        self._observed: list[tuple[DrawSeries, NDArray[np.void], Indices]] = []
+        self._positions: dict[DrawSeries, int] = defaultdict(int)
         self._total = 0
 
     def here(self) -> int:
@@ -224,7 +224,7 @@ class Trace:
         """Note that `value` is read. Returns the value to use in its place, and the observations' numbers."""
         source, count = self.draws[draw], terms.size
         coins = source.is_uniform and isinstance(value, np.ndarray)
-        channel = Channel(source.stack, shown, source.key[1] if coins else NONE)
+        channel = DrawSeries(source.stack, shown, source.key[1] if coins else NONE)
         rows, array = np.empty(count, OBSERVATION), np.asarray(value)
         flat = terms.reshape(-1)
         rows["id"], rows["weight"], rows["noise"] = flat["id"], flat["weight"], flat["noise"]
@@ -259,7 +259,7 @@ class Trace:
         return np.concatenate([np.empty(0, np.intp), *(matched for _, _, matched in self._observed)])
 
     @cached_property
-    def channels(self) -> dict[Channel, Indices]:
+    def channels(self) -> dict[DrawSeries, Indices]:
         """The numbers of each channel's observations."""
         numbers = {channel: number for number, channel in enumerate(self._positions)}
         owners = np.repeat(

@@ -27,7 +27,7 @@ class Row(NamedTuple):
     bar: float
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     """Rows under a head."""
 
     head: Sequence[str]
@@ -51,7 +51,7 @@ class Section:
     title: str | None = None
     facts: dict[str, str] = field(default_factory=dict)
     tone: Tone | None = None
-    table: Table | None = None
+    table: TextTable | None = None
     code: str | None = None
     figures: Sequence[Figure] = ()
     caption: str | None = None
@@ -101,7 +101,7 @@ def _wrapped(text: str, width: int) -> list[str]:
     return textwrap.wrap(one_line(text), width, break_long_words=False, break_on_hyphens=False)
 
 
-def _table(table: Table, width: int) -> Iterator[str]:
+def _table(table: TextTable, width: int) -> Iterator[str]:
     """The first column wraps to the room that the others leave."""
     rows = [list(map(one_line, cells)) for cells in (table.head, *(row.cells for row in table.rows))]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

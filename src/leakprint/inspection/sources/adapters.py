@@ -13,10 +13,10 @@ from leakprint.inspection import laws
 from leakprint.inspection.carrier import read
 from leakprint.inspection.patching import Hook
 from leakprint.inspection.sources import draws
-from leakprint.inspection.trace import CURRENT, Trace
+from leakprint.inspection.trace import CURRENT, CallTrace
 
 
-def _randomise(trace: Trace, draw: Any, mechanism: Any, *args: Any, **options: Any) -> Any:
+def _randomise(trace: CallTrace, draw: Any, mechanism: Any, *args: Any, **options: Any) -> Any:
     """Any of diffprivlib's mechanisms. Those with no branch here are replayed, and not followed."""
     kinds, name = {kind.__name__ for kind in type(mechanism).__mro__}, type(mechanism).__name__
     args, options = read(args), read(options)
@@ -40,7 +40,7 @@ def _randomise(trace: Trace, draw: Any, mechanism: Any, *args: Any, **options: A
     return draws.release(trace, law, value, scale, fresh, name=name, declared=float(mechanism.sensitivity))
 
 
-def _select(trace: Trace, mechanism: Any, fresh: Any) -> Any:
+def _select(trace: CallTrace, mechanism: Any, fresh: Any) -> Any:
     """The exponential mechanism. Permute-and-flip has the same bound on its loss."""
     name, utility, candidates = type(mechanism).__name__, read(mechanism.utility), mechanism.candidates
     if not mechanism.sensitivity or not math.isfinite(mechanism.epsilon):
@@ -62,7 +62,7 @@ def diffprivlib() -> Iterator[Hook]:
             yield Hook(kind, "randomise", _randomise)
 
 
-def _add_noise(trace: Trace, draw: Any, mechanism: Any, value: Any, *args: Any) -> Any:
+def _add_noise(trace: CallTrace, draw: Any, mechanism: Any, value: Any, *args: Any) -> Any:
     value = read(value)
     if hasattr(mechanism, "diversity"):
         law, scale, declared = laws.LAPLACE, mechanism.diversity, mechanism.sensitivity
@@ -71,7 +71,7 @@ def _add_noise(trace: Trace, draw: Any, mechanism: Any, value: Any, *args: Any) 
     return draws.release(trace, law, value, scale, partial(draw, mechanism, value, *args), declared=declared)
 
 
-def _should_keep(trace: Trace, draw: Any, strategy: Any, users: int) -> bool:
+def _should_keep(trace: CallTrace, draw: Any, strategy: Any, users: int) -> bool:
     """Partition selection, which is a coin whose chance the strategy states."""
     chance = strategy.probability_of_keep(users)
     return bool(draws.noise(trace, laws.UNIFORM, None, np.random.default_rng().random) < chance)
@@ -90,7 +90,7 @@ def pydp() -> Iterator[Hook]:
         yield Hook(import_module("pydp.algorithms._algorithm").MetaAlgorithm, name, native)
 
 
-def _opacus_noise(trace: Trace, add_noise: Any, optimizer: Any) -> Any:
+def _opacus_noise(trace: CallTrace, add_noise: Any, optimizer: Any) -> Any:
     """Its draws are torch's. All those of one step share the clipping norm as their sensitivity."""
     start, CURRENT.trace = len(trace.draws), trace
     result = add_noise(optimizer)
@@ -104,7 +104,7 @@ def opacus() -> Iterator[Hook]:
     yield Hook(import_module("opacus.optimizers").DPOptimizer, "add_noise", _opacus_noise)
 
 
-def _rounded_laplace(trace: Trace, draw: Any, generator: Any, scale: float, count: int) -> Any:
+def _rounded_laplace(trace: CallTrace, draw: Any, generator: Any, scale: float, count: int) -> Any:
     def fresh() -> Any:
         return draw(generator, scale, count) / scale
 

@@ -11,7 +11,7 @@ from leakprint.domains import Floats
 from leakprint.inspection import functions, terms, ufuncs  # noqa: F401 (two of them register their rules)
 from leakprint.inspection.carrier import live, new, read
 from leakprint.inspection.laws import Law
-from leakprint.inspection.trace import NO_NOISE, Trace, digest
+from leakprint.inspection.trace import NO_NOISE, CallTrace, digest
 from leakprint.referee.layout import Indices
 
 Shape = tuple[int, ...]
@@ -26,7 +26,7 @@ def shape_of(size: Any, *parameters: Any) -> Shape:
 
 
 def noise(
-    trace: Trace,
+    trace: CallTrace,
     law: Law,
     shape: Shape | None,
     fresh: Callable[[], Any],
@@ -55,7 +55,9 @@ def noise(
     return values + (loc if live(loc) or np.isscalar(loc) else np.asarray(loc))
 
 
-def release(trace: Trace, law: Law, value: Any, scale: float, result: Callable[[], Any], **facts: Any) -> Any:
+def release(
+    trace: CallTrace, law: Law, value: Any, scale: float, result: Callable[[], Any], **facts: Any
+) -> Any:
     """A library's own `result()` of adding noise to `value`. Whatever else it does is post-processing."""
     made = result()  # each time, so that it checks its arguments
     if not np.isfinite(value) or not np.isfinite(made):
@@ -75,7 +77,7 @@ def release(trace: Trace, law: Law, value: Any, scale: float, result: Callable[[
     return type(made)(np.rint(seen) if isinstance(made, int | np.integer) else seen)
 
 
-def choice(trace: Trace, chances: Floats, fresh: Callable[[], Any], name: str = "weighted choice") -> Any:
+def choice(trace: CallTrace, chances: Floats, fresh: Callable[[], Any], name: str = "weighted choice") -> Any:
     """Indices that `fresh()` draws independently with these chances. A replay repeats them."""
     drawn = fresh()
     draw, earlier = trace.begin(name, chances=chances, arguments=(len(chances), np.shape(drawn)))
@@ -87,7 +89,7 @@ def choice(trace: Trace, chances: Floats, fresh: Callable[[], Any], name: str = 
     return copy.copy(drawn)
 
 
-def permutation(trace: Trace, count: int, fresh: Callable[[], Any]) -> Indices:
+def permutation(trace: CallTrace, count: int, fresh: Callable[[], Any]) -> Indices:
     """A permutation of `count`. A replay with another count keeps the order of the indices that it shares."""
     draw, earlier = trace.begin("permutation")
     order = np.array(fresh(), np.intp)
@@ -98,7 +100,7 @@ def permutation(trace: Trace, count: int, fresh: Callable[[], Any]) -> Indices:
 
 
 def other(
-    trace: Trace, name: str, arguments: Any, fresh: Callable[[], Any], elementwise: bool = False
+    trace: CallTrace, name: str, arguments: Any, fresh: Callable[[], Any], elementwise: bool = False
 ) -> Any:
     """A draw that is only replayed. If its numbers are independent, a replay may ask for more or fewer."""
     drawn = fresh()
@@ -118,7 +120,7 @@ def other(
 def unseen(name: str) -> Callable[..., Any]:
     """The handler for a source of randomness that cannot be replayed."""
 
-    def handler(trace: Trace, original: Any, *args: Any, **options: Any) -> Any:
+    def handler(trace: CallTrace, original: Any, *args: Any, **options: Any) -> Any:
         trace.unseen.setdefault(name, trace.here())
         return original(*read(args), **read(options))
 

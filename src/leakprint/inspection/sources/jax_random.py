@@ -12,7 +12,7 @@ from leakprint.inspection import laws
 from leakprint.inspection.laws import Law
 from leakprint.inspection.patching import Hook
 from leakprint.inspection.sources import draws
-from leakprint.inspection.trace import Trace
+from leakprint.inspection.trace import CallTrace
 
 _LAWS = {
     "normal": laws.GAUSSIAN,
@@ -25,7 +25,7 @@ _LAWS = {
 _KEYS = {"split", "fold_in", "clone"}
 
 
-def _draw(name: str, law: Law | None, trace: Trace, draw: Any, *args: Any, **options: Any) -> Any:
+def _draw(name: str, law: Law | None, trace: CallTrace, draw: Any, *args: Any, **options: Any) -> Any:
     jax = sys.modules["jax"]
     with jax.disable_jit(False):
         drawn = draw(*args, **options)

@@ -11,7 +11,7 @@ from leakprint.inspection.carrier import read, value_of
 from leakprint.inspection.laws import Law
 from leakprint.inspection.patching import Handler, Hook
 from leakprint.inspection.sources import draws
-from leakprint.inspection.trace import Trace
+from leakprint.inspection.trace import CallTrace
 
 # These draw nothing, or draw only through other methods.
 _LEFT = {"bit_generator", "spawn", "seed", "get_state", "set_state", "rand", "randn", "multivariate_normal"}
@@ -22,7 +22,7 @@ def _shape(size: Any, *parameters: Any) -> draws.Shape | None:
 
 
 def _located(
-    law: Law, trace: Trace, draw: Any, rng: Any, loc: Any = 0.0, scale: Any = 1.0, size: Any = None
+    law: Law, trace: CallTrace, draw: Any, rng: Any, loc: Any = 0.0, scale: Any = 1.0, size: Any = None
 ) -> Any:
     if size is None and {type(loc), type(scale)} <= draws.SCALARS and scale >= 0:  # quick, for loops
         return draws.noise(trace, law, None, partial(draw, rng), float(loc), float(scale))
@@ -35,14 +35,14 @@ def _located(
     return noisy.item() if shape is None and isinstance(noisy, np.generic) else noisy
 
 
-def _exponential(trace: Trace, draw: Any, rng: Any, scale: Any = 1.0, size: Any = None) -> Any:
+def _exponential(trace: CallTrace, draw: Any, rng: Any, scale: Any = 1.0, size: Any = None) -> Any:
     def located(rng: Any, loc: Any = 0, scale: Any = 1.0, size: Any = None) -> Any:
         return draw(rng, scale, size)
 
     return _located(laws.EXPONENTIAL, trace, located, rng, 0.0, scale, size)
 
 
-def _uniform(trace: Trace, draw: Any, rng: Any, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
+def _uniform(trace: CallTrace, draw: Any, rng: Any, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
     low, high = read(low), read(high)
     draw(rng, low, high, np.broadcast_shapes(np.shape(low), np.shape(high)))  # it raises as numpy would
     shape, width = _shape(size, low, high), np.subtract(high, low, dtype=float)
@@ -51,7 +51,7 @@ def _uniform(trace: Trace, draw: Any, rng: Any, low: Any = 0.0, high: Any = 1.0,
 
 
 def _standard(
-    law: Law, trace: Trace, draw: Any, rng: Any, size: Any = None, *args: Any, **options: Any
+    law: Law, trace: CallTrace, draw: Any, rng: Any, size: Any = None, *args: Any, **options: Any
 ) -> Any:
     out = options.pop("out", None)
     shape = _shape(size) if out is None else out.shape
@@ -62,13 +62,13 @@ def _standard(
     return out
 
 
-def _student(trace: Trace, draw: Any, rng: Any, df: Any, size: Any = None) -> Any:
+def _student(trace: CallTrace, draw: Any, rng: Any, df: Any, size: Any = None) -> Any:
     if np.ndim(df) or not df > 0:
         return _other("standard_t", trace, draw, rng, df, size=size)
     return draws.noise(trace, laws.student(float(df)), _shape(size), partial(draw, rng, df, size))
 
 
-def _geometric(trace: Trace, draw: Any, rng: Any, p: Any, size: Any = None) -> Any:
+def _geometric(trace: CallTrace, draw: Any, rng: Any, p: Any, size: Any = None) -> Any:
     """It is exponential noise that is rounded up, so a whole shift costs the same."""
     p = read(p)
     drawn = draw(rng, p, size)
@@ -77,7 +77,7 @@ def _geometric(trace: Trace, draw: Any, rng: Any, p: Any, size: Any = None) -> A
     return draws.noise(trace, laws.EXPONENTIAL, _shape(size, p), lambda: drawn, name="geometric", unit=unit)
 
 
-def _binomial(trace: Trace, draw: Any, rng: Any, n: Any, p: Any, size: Any = None) -> Any:
+def _binomial(trace: CallTrace, draw: Any, rng: Any, n: Any, p: Any, size: Any = None) -> Any:
     n, p = read(n), read(p)
     if not np.all(np.equal(n, 1)):
         return _other("binomial", trace, draw, rng, n, p, size=size)
@@ -88,7 +88,7 @@ def _binomial(trace: Trace, draw: Any, rng: Any, n: Any, p: Any, size: Any = Non
 
 
 def _choice(
-    trace: Trace,
+    trace: CallTrace,
     draw: Any,
     rng: Any,
     a: Any,
@@ -111,14 +111,14 @@ def _choice(
     return picked if np.ndim(a) == 0 else np.take(np.asarray(a), picked, rest.get("axis", 0))
 
 
-def _permutation(trace: Trace, draw: Any, rng: Any, x: Any, axis: int = 0) -> Any:
+def _permutation(trace: CallTrace, draw: Any, rng: Any, x: Any, axis: int = 0) -> Any:
     x = read(x)
     count = int(x) if np.ndim(x) == 0 else np.shape(x)[axis]
     order = draws.permutation(trace, count, partial(draw, rng, count))
     return order if np.ndim(x) == 0 else np.take(np.asarray(x), order, axis)
 
 
-def _shuffle(trace: Trace, draw: Any, rng: Any, x: Any, axis: int = 0) -> None:
+def _shuffle(trace: CallTrace, draw: Any, rng: Any, x: Any, axis: int = 0) -> None:
     if isinstance(value_of(x), np.ndarray):
         x = read(x)
         x[...] = np.take(
@@ -128,7 +128,7 @@ def _shuffle(trace: Trace, draw: Any, rng: Any, x: Any, axis: int = 0) -> None:
         x[:] = [x[index] for index in draws.permutation(trace, len(x), lambda: rng.permutation(len(x)))]
 
 
-def _other(name: str, trace: Trace, draw: Any, rng: Any, *args: Any, **options: Any) -> Any:
+def _other(name: str, trace: CallTrace, draw: Any, rng: Any, *args: Any, **options: Any) -> Any:
     args, options = read(args), read(options)
     fresh = partial(draw, rng, *args, **options)
     if name in ("integers", "randint") and len(args) == 3:

@@ -12,7 +12,7 @@ from leakprint.inspection import laws
 from leakprint.inspection.carrier import read
 from leakprint.inspection.patching import Handler, Hook
 from leakprint.inspection.sources import draws
-from leakprint.inspection.trace import Trace
+from leakprint.inspection.trace import CallTrace
 
 _SYSTEM = "the operating system's randomness (secrets, os.urandom)"
 # What numpy asks for to seed a generator, whose draws are then seen.
@@ -24,24 +24,24 @@ _OTHERS = (
 )
 
 
-def _random(trace: Trace, draw: Any, rng: Any) -> Any:
+def _random(trace: CallTrace, draw: Any, rng: Any) -> Any:
     return draws.noise(trace, laws.UNIFORM, None, partial(draw, rng))
 
 
-def _gauss(trace: Trace, draw: Any, rng: Any, mu: Any = 0.0, sigma: Any = 1.0) -> Any:
+def _gauss(trace: CallTrace, draw: Any, rng: Any, mu: Any = 0.0, sigma: Any = 1.0) -> Any:
     return draws.noise(trace, laws.GAUSSIAN, None, partial(draw, rng, 0.0, 1.0), mu, sigma)
 
 
-def _expovariate(trace: Trace, draw: Any, rng: Any, lambd: Any = 1.0) -> Any:
+def _expovariate(trace: CallTrace, draw: Any, rng: Any, lambd: Any = 1.0) -> Any:
     return draws.noise(trace, laws.EXPONENTIAL, None, partial(draw, rng, 1.0), scale=1 / lambd)
 
 
-def _choice(trace: Trace, draw: Any, rng: Any, seq: Any) -> Any:
+def _choice(trace: CallTrace, draw: Any, rng: Any, seq: Any) -> Any:
     return seq[draws.other(trace, "choice", len(seq), partial(draw, rng, range(len(seq))))]
 
 
 def _choices(
-    trace: Trace,
+    trace: CallTrace,
     draw: Any,
     rng: Any,
     population: Any,
@@ -60,7 +60,7 @@ def _choices(
     return [population[index] for index in picked]
 
 
-def _sample(trace: Trace, draw: Any, rng: Any, population: Any, k: int, *, counts: Any = None) -> Any:
+def _sample(trace: CallTrace, draw: Any, rng: Any, population: Any, k: int, *, counts: Any = None) -> Any:
     count = len(population)
     fresh = partial(draw, rng, range(count), k, counts=counts)
     if counts is not None or not 0 <= k <= count <= 2**20:  # a huge range is not written out
@@ -69,24 +69,26 @@ def _sample(trace: Trace, draw: Any, rng: Any, population: Any, k: int, *, count
     return [population[index] for index in order[:k]]
 
 
-def _shuffle(trace: Trace, draw: Any, rng: Any, x: Any) -> None:
+def _shuffle(trace: CallTrace, draw: Any, rng: Any, x: Any) -> None:
     order = list(range(len(x)))
     draw(rng, order)
     for place, item in enumerate([x[index] for index in draws.permutation(trace, len(x), lambda: order)]):
         x[place] = item
 
 
-def _other(name: str, trace: Trace, draw: Any, rng: Any, *args: Any, **options: Any) -> Any:
+def _other(name: str, trace: CallTrace, draw: Any, rng: Any, *args: Any, **options: Any) -> Any:
     args, options = read(args), read(options)
     return draws.other(trace, name, (args, options), partial(draw, rng, *args, **options))
 
 
-def _unless_system(handler: Handler, trace: Trace, draw: Any, rng: Any, *args: Any, **options: Any) -> Any:
+def _unless_system(
+    handler: Handler, trace: CallTrace, draw: Any, rng: Any, *args: Any, **options: Any
+) -> Any:
     chosen = draws.unseen(_SYSTEM) if isinstance(rng, random.SystemRandom) else handler
     return chosen(trace, draw, rng, *args, **options)
 
 
-def _urandom(trace: Trace, draw: Any, size: int) -> Any:
+def _urandom(trace: CallTrace, draw: Any, size: int) -> Any:
     return draw(size) if size == _SEED_BYTES else draws.unseen(_SYSTEM)(trace, draw, size)
 
 

@@ -16,7 +16,7 @@ from leakprint.inspection.carrier import apply, carry, live, read, value_of
 from leakprint.inspection.laws import Law
 from leakprint.inspection.patching import Hook
 from leakprint.inspection.sources import draws
-from leakprint.inspection.trace import CURRENT, Trace
+from leakprint.inspection.trace import CURRENT, CallTrace
 
 _STANDARD = {
     "randn": laws.GAUSSIAN,
@@ -51,7 +51,7 @@ _DESCRIBE = {"get", "size", "dim", "numel", "len", "is_floating_point"}
 class _Tensors:
     """The noisy tensors of one call."""
 
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, trace: CallTrace) -> None:
         self.trace, self.torch = trace, sys.modules["torch"]
         self._carriers: dict[int, tuple[Any, Any]] = {}
 
@@ -142,7 +142,7 @@ def _mode_class() -> Any:
     return Mode
 
 
-def _tensors(trace: Trace) -> _Tensors:
+def _tensors(trace: CallTrace) -> _Tensors:
     if "torch" not in trace.scratch:
         trace.scratch["torch"] = _Tensors(trace)
     return trace.scratch["torch"]
@@ -153,7 +153,7 @@ def mode() -> Any:
     return _mode_class()()
 
 
-def _laplace(trace: Trace, draw: Any, distribution: Any, *args: Any, **options: Any) -> Any:
+def _laplace(trace: CallTrace, draw: Any, distribution: Any, *args: Any, **options: Any) -> Any:
     """It is made from uniform draws by a formula that is not linear, so it is taken as a whole."""
     loc, scale = distribution.loc, distribution.scale
     standard = draw(type(distribution)(loc.detach() * 0, scale.detach() * 0 + 1, False), *args, **options)
