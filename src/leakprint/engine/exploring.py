@@ -8,6 +8,7 @@ from leakprint.engine.arm import Arm
 from leakprint.engine.leading import plausibility
 from leakprint.engine.memory import within_memory
 from leakprint.engine.portfolio import Candidate, Portfolio
+from leakprint.engine.stakes import perfect_growth
 from leakprint.engine.trial_arm import TrialArm
 from leakprint.errors import AuditError
 from leakprint.scoring.decoder import Stateful
@@ -31,6 +32,9 @@ _KNOWN, _CALLS_TO_LEARN = 0.3, 2
 # A bet gets up to this much more if its signal is unsure, and as much again if it comes near the claim.
 # A hint of a shift brings up to this much more, until the chance of a signal is this.
 _BONUS, _HINT_GAIN, _MEASURED = 1.5, 8, 0.9
+# A bet gets its full share if perfect guesses would refute the claim this many times over, and never less
+# than this much of it.
+_MARGIN, _LEAST_PROSPECT = 2, 0.1
 # For each call that explores the bets, searches get these many: at the start, and from so many calls on.
 # They start in debt, so that the likeliest bets show a gross fault first.
 _SEARCH_RATIOS, _LATE_SEARCH, _FIRST_DEBT = (0.6, 1.0), 4000, 50
@@ -43,9 +47,10 @@ class Exploration(Stateful):
 
     learned = ("explored", "search_credit")
 
-    def __init__(self, portfolio: Portfolio) -> None:
+    def __init__(self, portfolio: Portfolio, max_calls: int) -> None:
         self.portfolio, self.explored, self.search_credit = portfolio, 0, -float(_FIRST_DEBT)
-        self._bound = 0.0
+        self._bound, self._max_calls = 0.0, max_calls
+        self._prospects: dict[int, float] = {}
 
     def neglected(self) -> tuple[Candidate, Arm]:
         """The bet or search with the fewest calls for its weight."""
@@ -59,8 +64,20 @@ class Exploration(Stateful):
     def charge(self, arm: Arm, calls: int, issued: int) -> None:
         """Count a round of exploring, which follows `issued` calls."""
         ratio = float(np.interp(issued, (0, _LATE_SEARCH), _SEARCH_RATIOS))
+        ratio *= self._prospect(1) / max(self._prospects.values())  # searches find scenes of one slot
         self.explored += calls
         self.search_credit += -calls if isinstance(arm, TrialArm) else ratio * calls
+
+    def _prospect(self, slots: int) -> float:
+        """The share of its usual calls that a bet on so many slots deserves.
+
+        At a large epsilon few slots could not refute the claim within the budget, even with no wrong guess.
+        """
+        if slots not in self._prospects:
+            claim, ledger = self.portfolio.referee.claim, self.portfolio.referee.ledger
+            most = perfect_growth(claim, ledger.grid, slots, 1)[ledger.claim_point] * self._max_calls
+            self._prospects[slots] = min(max(most / (_MARGIN * ledger.threshold), _LEAST_PROSPECT), 1)
+        return self._prospects[slots]
 
     def _rank(self, entry: Candidate) -> tuple[int, float, bool]:
         """Searches that are due come first, then bets, other searches, and what can do nothing now.
@@ -88,6 +105,7 @@ class Exploration(Stateful):
         if arm is None:
             return calls
         calls /= plausibility(self.portfolio.referee.claim, arm.admitted.steps, self._bound)
+        calls /= self._prospect(arm.slots)
         learning = entry.issued < _LATE_CALLS + _CALLS_TO_LEARN * entry.attack.weight
         if arm.signal <= 0.5 or arm.error > _KNOWN or learning:
             calls /= 1 + max(

@@ -56,7 +56,7 @@ class Bandit(Stateful, Search):
 
     def __init__(self, portfolio: Portfolio, max_calls: int, hurry: bool, batched: bool) -> None:
         self.portfolio, self.max_calls, self.hurry, self.batched = portfolio, max_calls, hurry, batched
-        self.owed, self.exploration = 0.0, Exploration(portfolio)
+        self.owed, self.exploration = 0.0, Exploration(portfolio, max_calls)
         self.least, self.most = 1, max_calls  # calls in a round, as the runner and a checkpoint need them
 
     def state(self) -> dict[str, Any]:
