@@ -16,8 +16,8 @@ from leakprint.strategies.searches import Explorer
 
 # The fewest calls that teach a lone slot anything.
 FIRST_CALLS = 4
-# Attacks count as having had some calls already, so that a heavy one gets a head start: a bet `FIRST_CALLS`,
-# but these many before its first round, which tells most; and a search these many.
+# So that a heavy attack gets a head start, a bet that is unplayed counts as having had these many calls, and a
+# search as having had these many more.
 _UNPLAYED, _SEARCH_HEAD_START = 2, 8
 # From these many calls on, no bet weighs less than 1: a weak leak takes as many to see in any of them.
 _LATE_CALLS = 16
@@ -101,9 +101,10 @@ class Exploration(Stateful):
             found = entry.attack.scene is not None and entry.issued > _FOUND_CALLS
             most = entry.parent.attack.weight + _VARIANT_WEIGHT + self.explored / _CALLS_A_WEIGHT
             weight = min(weight, _FOUND_WEIGHT if found else most)
-        calls = (entry.issued + FIRST_CALLS if entry.issued else _UNPLAYED) / weight
-        if arm is None:
-            return calls
+        if arm is None or not entry.issued:
+            return max(entry.issued, _UNPLAYED) / weight
+        # One call with many slots tells more than a lone slot's first round.
+        calls = (entry.issued + FIRST_CALLS * (arm.slots > 1)) / weight
         calls /= plausibility(self.portfolio.referee.claim, arm.admitted.steps, self._bound)
         calls /= self._prospect(arm.slots)
         learning = entry.issued < _LATE_CALLS + _CALLS_TO_LEARN * entry.attack.weight

@@ -49,14 +49,14 @@ class Search(Protocol):
 class Bandit(Stateful, Search):
     """The search of an audit. With `hurry` it aims at the claim, and otherwise at the best bound.
 
-    Its choices never depend on time. `owed` is the calls due to exploring.
+    Its choices never depend on time. `owed` is the calls due to exploring, and `led` the leader's last round.
     """
 
-    learned = ("owed",)
+    learned = ("owed", "led")
 
     def __init__(self, portfolio: Portfolio, max_calls: int, hurry: bool, batched: bool) -> None:
         self.portfolio, self.max_calls, self.hurry, self.batched = portfolio, max_calls, hurry, batched
-        self.owed, self.exploration = 0.0, Exploration(portfolio, max_calls)
+        self.owed, self.led, self.exploration = 0.0, 0, Exploration(portfolio, max_calls)
         self.least, self.most = 1, max_calls  # calls in a round, as the runner and a checkpoint need them
 
     def state(self) -> dict[str, Any]:
@@ -72,9 +72,11 @@ class Bandit(Stateful, Search):
         lead = self._lead(issued)
         if lead and (lead.refutes or not self.hurry or lead.entry.issued > _LASTING_LEAD * issued):
             self.portfolio.expand(lead.entry, leads=True)
+        if lead is not None:  # what was owed to exploring while the leader was in doubt lapses once it is not
+            self.owed = min(self.owed, self.led * (1 - lead.share) / lead.share + 1)
         if lead is not None and lead.entry.arm is not None and self.owed < 1:
             entry, arm = lead.entry, lead.entry.arm
-            calls = self._size(entry, arm, issued)
+            calls = self.led = self._size(entry, arm, issued)
             self.owed += calls * (1 - lead.share) / lead.share
         else:
             entry, arm = self.exploration.neglected()
