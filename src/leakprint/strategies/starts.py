@@ -63,7 +63,8 @@ STARTS = [
     Start("extreme lone-row", "low", "high", "low"),  # a group hides what the first step alone does
     # One row matters most among few, and a leak of the size, or of a key, shows there first.
     Start("nearly-empty fewest extreme", "low", "high", "low", 4, group=1, few=True),
-    Start("nearly-empty fewest extreme", "low", "high", "low", 8, group=0.4, few=True),
+    # Under a strict claim alone this is a scene of its own, and a leak in it may take thousands of calls.
+    Start("nearly-empty fewest extreme", "low", "high", "low", 24, group=0.5, few=True),
     Start("nearly-empty fewest extreme", "low", "high", "low", 2, few=True),
     Start("nearly-empty fewest extreme", "high", "low", "high", 2, few=True),
     Start("nearly-empty fewest extreme", "high", "low", "low", group=1, few=True),
