@@ -31,7 +31,9 @@ def test_no_correct_counter_is_refuted(entry):
 )
 def test_each_learned_attack_catches_its_kind_of_noise_alone(attack, fault):
     entry = lp.zoo.get(f"counter-{fault}")
-    assert audit(entry.mechanism(1), entry.task, entry.claim, attacks=attack, max_calls=150).refuted
+    options = {"attacks": attack, "max_calls": 150}
+    results = [audit(entry.mechanism(s + 1), entry.task, entry.claim, rng=s, **options) for s in range(5)]
+    assert sum(result.refuted for result in results) >= 4
 
 
 def test_the_bound_on_a_short_tree_beats_the_best_rival():

@@ -16,7 +16,7 @@ from leakprint.strategies.searches import Explorer
 
 # The fewest calls that teach a lone slot anything.
 FIRST_CALLS = 4
-# So that a heavy attack gets a head start, a bet that is unplayed counts as having had these many calls, and a
+# So that a heavy attack gets a head start, an unplayed bet counts as having had these many calls, and a
 # search as having had these many more.
 _UNPLAYED, _SEARCH_HEAD_START = 2, 8
 # From these many calls on, no bet weighs less than 1: a weak leak takes as many to see in any of them.

@@ -26,6 +26,9 @@ _HOPE = 0.45
 _SURE, _LIKELY, _POSSIBLE = 0.99, 0.5, 0.1
 # A point is far below another at one part in this many.
 _FAR_BELOW = 2
+# Other arms may lose these many nats at a point by chance. More says that the mechanism is tight there, and
+# that arm after arm only seems to break it; so each new one is trusted less, and their losses level off.
+_USUAL_LOSS = 2.0
 # The odds are fitted again each time that the calls have grown by this factor, or this with no signal.
 _REFIT_GROWTH, _IDLE_REFIT_GROWTH = 1.2, 1.6
 # Other arms borrow anew each time that its calls have grown by this factor, if that moves their estimates by
@@ -158,7 +161,10 @@ class GuessArm(Arm):
         # A point that lies far below the last that the odds break is in little doubt.
         levels = referee.ledger.grid[wager.points]
         prior = np.maximum(self.prior, 1 - _FAR_BELOW * levels / (levels[-1] or 1))
-        hedge = np.maximum(wager.hedge, 1 - trust(prior, self.earned[wager.points]))
+        earned = self.earned[wager.points]
+        lost_by_others = earned - referee.ledger.log_wealth[wager.points]
+        prior /= np.maximum(lost_by_others / _USUAL_LOSS, 1) ** 2
+        hedge = np.maximum(wager.hedge, 1 - trust(prior, earned))
         return Bet(referee.price(self.admitted, wager._replace(hedge=hedge), *wagers[1:]), rule, True)
 
     def _rule(self, tally: Tally) -> tuple[Rule, Guesses]:

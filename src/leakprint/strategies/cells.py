@@ -29,6 +29,8 @@ _SAME_VALUE = 1e-6
 _CROWDING = 4
 # The weights of rows alone in their cells, whose events are rare: under the first key, and elsewhere.
 _LONE_KEYS, _LONE_CELLS = 20, 6
+# The weight of rows on the edges of bins. No other attack has them, and its learner must read two bins.
+_EDGES = 6
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,10 @@ class CellLayouts:
                 attack
                 for column in columns
                 if not palette.keys.any() and bins < self._values(column)
-                for attack in (*self._ways(column, bins, group), self._attack(column, bins, edges=True))
+                for attack in (
+                    *self._ways(column, bins, group),
+                    self._attack(column, bins, weight=_EDGES, edges=True),
+                )
             ]
             for bins in range(2, _MAX_BINS + 1)
         }

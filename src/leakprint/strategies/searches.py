@@ -24,9 +24,9 @@ from leakprint.strategies.scene import Scene, total
 _PART_CALLS, _TRIAL_CALLS, _RETRIAL_CALLS = 10, 12, 24
 # Each new pass of a bisection takes more calls on a part, up to this many times the first.
 _MOST_REPEATS = 16
-# The z-score at which a jump is clear, and how much faster a bisection goes on from a clear one, and
+# The z-score at which a jump is clear, the weight with which any bisection goes on from a clear one, and
 # for how many calls it is then urgent.
-_CLEAR, _HASTE, _URGENT = 2.5, 8, 256
+_CLEAR, _HASTE, _URGENT = 2.5, 16, 256
 # Parts whose best z-score is over this but not clear are tried again, up to this many times in all.
 _FAINT, _MOST_TRIES = 0.6, 3
 # How much slower it goes on from each that is not.
@@ -160,7 +160,7 @@ class Sweep(Explorer):
         self._current, clear = trials[best].scene, scores[best] > _CLEAR
         # Under noise a threshold is clear from afar, and fades as the parts get shorter.
         self._led |= bool(clear)
-        self.pace = max(_HASTE, 2 * self.pace) if clear else self.pace * _SLOWING
+        self.pace = max(_HASTE / self.weight, 2 * self.pace) if clear else self.pace * _SLOWING
         self.urgent = _URGENT * bool(clear)
         shows = self._led or any(effect_size(each) for each in seen)
         if (
