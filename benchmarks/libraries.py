@@ -16,7 +16,9 @@ from common import SEEDS, table
 import leakprint as lp
 
 ROOT = Path(__file__).parent.parent
-CALLS = 20_000
+CALLS, FEW_SEEDS = 20_000, SEEDS[:3]
+HEAD = ["library", "refuted", "calls", "bound"]
+METHOD = f"Medians of {len(FEW_SEEDS)} audits at the default confidence, with no pair of inputs given."
 
 
 def opendp_bits():
@@ -56,14 +58,14 @@ RELEASES = {
 
 def measure(mechanism, task, claim, **options):
     """How many audits refuted the claim, their median calls, and their median bound."""
-    results = [lp.audit(mechanism, task, claim, explain=False, rng=seed, **options) for seed in SEEDS]
+    results = [lp.audit(mechanism, task, claim, explain=False, rng=seed, **options) for seed in FEW_SEEDS]
     medians = (statistics.median(getattr(r, name) for r in results) for name in ("calls", "lower_bound"))
     return [sum(result.refuted for result in results), *medians]
 
 
 def row(name, figures):
     refuted, calls, bound = figures
-    return [name, f"{refuted} of {len(SEEDS)}", f"{calls:,}", f"{bound:.2f}"]
+    return [name, f"{refuted} of {len(FEW_SEEDS)}", f"{calls:,}", f"{bound:.2f}"]
 
 
 def old_releases():
@@ -91,17 +93,18 @@ def current_releases():
         yield row(f"{name}, floats", measure(*case, floats=True))
 
 
+def old():
+    method = f"{METHOD} Each release is installed in a temporary environment, and gets the default calls."
+    return table("Old releases and their fixes", method, HEAD, list(old_releases()))
+
+
+def current():
+    method = f"{METHOD} The claims are epsilon 1; the calls and versions are those of tests/libraries."
+    return table("Noise in current releases", method, HEAD, list(current_releases()))
+
+
 def report():
-    head = ["library", "refuted", "calls", "bound"]
-    method = f"Medians of {len(SEEDS)} audits at the default confidence, with no pair of inputs given."
-    old = f"{method} Each release is installed in a temporary environment, and gets the default calls."
-    current = f"{method} The claims are epsilon 1; the calls and versions are those of tests/libraries."
-    return "\n\n".join(
-        [
-            table("Old releases and their fixes", old, head, list(old_releases())),
-            table("Noise in current releases", current, head, list(current_releases())),
-        ]
-    )
+    return f"{old()}\n\n{current()}"
 
 
 if __name__ == "__main__":

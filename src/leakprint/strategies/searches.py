@@ -35,7 +35,7 @@ _SLOWING = 0.7
 # a lucky score does not shut out all later ones.
 _BETTER, _FADE = 1.25, 0.98
 # How much faster the random search goes while scenes of the table are still untried.
-_STARTS_HASTE = 2
+_STARTS_HASTE = 5
 # About how far `effect_size` understates that of a retrial.
 _UNDERSTATED = 0.4
 # The trials before the first ascent, and from one to the next.
