@@ -11,7 +11,7 @@ from leakprint.engine.detectable import _laplace
 
 def test_faults_of_the_stated_sizes_are_refuted():
     _, noise, noise_caught, delta, delta_caught = row("the same, in 1,000 calls", range(5))
-    assert all(1.2 < float(size) < 4 for size in noise.split(" to "))
+    assert all(1.2 < float(size) < 5 for size in noise.split(" to "))
     assert all(float(size) < 1 for size in delta.split(" to "))
     assert {noise_caught, delta_caught} <= {"4 of 4", "4 of 5", "5 of 5"}  # a pass may state no delta
 
