@@ -3,7 +3,7 @@ import pytest
 
 import leakprint as lp
 from leakprint.engine.options import Options
-from leakprint.engine.pooling import Effect, effect_size, pooled
+from leakprint.engine.pooling import Effect, pooled, root_jeffreys
 from leakprint.scoring.outputs import Outputs
 
 KNOWN = Effect(size=1.0, error=0.01, steps=1, gaussian=1.0)
@@ -13,7 +13,7 @@ KNOWN = Effect(size=1.0, error=0.01, steps=1, gaussian=1.0)
 def test_the_effect_of_a_gaussian_shift_is_mu(mu):
     scores = np.linspace(-10, 10, 2001)
     density = np.exp(-((scores - mu / 2) ** 2) / 2) + np.exp(-((scores + mu / 2) ** 2) / 2)
-    assert effect_size(density / density.sum(), mu * scores) == pytest.approx(mu, rel=1e-3)
+    assert root_jeffreys(density / density.sum(), mu * scores) == pytest.approx(mu, rel=1e-3)
 
 
 @pytest.mark.parametrize("size", [0.9, 1.1])
@@ -46,7 +46,9 @@ def test_attacks_on_one_mean_come_closer_to_its_effect_together_than_alone():
         session.tell(Outputs([x.sum(axis=0) + rng.normal(0, 2 / mu, 128) for x in session.ask()]))
     arms = [arm for arm in session.portfolio.arms if arm.signal > 0.99 and arm.borrowed != 1]
     alone, together = (
-        np.median([abs(effect_size(arm.mass, getattr(arm, odds)) / arm.admitted.steps - mu) for arm in arms])
+        np.median(
+            [abs(root_jeffreys(arm.mass, getattr(arm, odds)) / arm.admitted.steps - mu) for arm in arms]
+        )
         for odds in ("if_real", "odds")
     )
     assert len(arms) >= 2

@@ -10,7 +10,7 @@ from leakprint.domains import Floats
 from leakprint.engine.arm import Arm, trust
 from leakprint.engine.bins import BINS, SAMPLE, Tally, bin_of, place_edges, tame
 from leakprint.engine.odds import believe, best_head, hint
-from leakprint.engine.pooling import Effect, effect_size, pooled
+from leakprint.engine.pooling import Effect, pooled, root_jeffreys
 from leakprint.engine.stakes import Guesses, first_wager, grade, perfect_growth, rough_growth, tune
 from leakprint.errors import UsageError
 from leakprint.referee.game import Referee, Terms, block_order
@@ -261,7 +261,7 @@ class GuessArm(Arm):
 
     @property
     def _effect(self) -> Effect:
-        return Effect(effect_size(self.mass, self.if_real), self.error, self.admitted.steps, self.gaussian)
+        return Effect(root_jeffreys(self.mass, self.if_real), self.error, self.admitted.steps, self.gaussian)
 
     def _publish(self) -> None:
         if self.signal > _SURE:

@@ -16,6 +16,7 @@ from leakprint.domains import Floats
 _LN2 = np.log(2)
 # The prior of Gaussian and of Laplace noise with one spread, the same with two, and the tree.
 _PRIOR = np.log([0.3, 0.2, 0.1, 0.1, 0.3])[:, None]
+_GAUSSIAN = [0, 2]  # the Gaussian models' places among those
 _PARAMETERS = np.array([1, 1, 2, 2])[:, None]
 # The prior odds that some head of an attack has a signal. The k-th head gets a share in proportion to 1/k.
 _SIGNAL = 0.25
@@ -105,7 +106,7 @@ def _average(zeros: Floats, ones: Floats, centres: Floats) -> tuple[Floats, Floa
     chances = np.concatenate([expit(lines * _shrinkage(gains)[..., None]), tree[None]])
     weights = np.exp(evidence - overall)
     chance, surprise = _mend(zeros, ones, (weights[..., None] * chances).sum(axis=0))
-    return chance, overall + surprise, weights[0] + weights[2]
+    return chance, overall + surprise, weights[_GAUSSIAN].sum(axis=0)
 
 
 def _logit(chance: Floats) -> Floats:

@@ -31,7 +31,7 @@ class Effect(NamedTuple):
     gaussian: float
 
 
-def effect_size(mass: Floats, odds: Floats) -> float:
+def root_jeffreys(mass: Floats, odds: Floats) -> float:
     """The root of Jeffreys' divergence between the two bits' scores. Under Gaussian noise it is mu."""
     return float(np.sqrt(2 * mass @ (odds * np.tanh(odds / 2))))
 

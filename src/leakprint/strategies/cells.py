@@ -23,7 +23,7 @@ from leakprint.strategies.rows import RowStrategy
 _MAX_SLOTS = 256
 # The most bins that a column of numbers is cut into, the most labels looked for, and the most columns tried.
 _MAX_BINS, _MAX_LABELS, _MAX_COLUMNS = 128, 4096, 3
-# Values that differ by this share of their range count as the same.
+# Values that differ by this share of half their range count as the same.
 _SAME_VALUE = 1e-6
 # A crowded cell has at least this many rows for each that moves.
 _CROWDING = 4
@@ -204,7 +204,7 @@ class NearestValue(Decoder):
 
     def __init__(self, options: Floats) -> None:
         self.options = options
-        self._span = float(np.ptp(options / 2)) or 1.0
+        self._span = float(np.ptp(options / 2)) or 1.0  # half of the range, which cannot overflow
 
     def score(self, outputs: Outputs) -> Floats:
         gaps = np.empty((len(outputs), *self.options.shape))
