@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from leakprint.engine.bins import Tally, bin_of, tame
-from leakprint.engine.odds import believe, best_head, hint
+from leakprint.engine.odds import believe, best_head
 
 
 def trained(draw, calls, seed=0):
@@ -77,7 +77,8 @@ def test_the_head_with_the_larger_loss_wins_over_the_one_that_is_more_often_righ
 def hint_of(scores, bits):
     tally = Tally(1)
     tally.add(np.array([scores], float), np.array(bits, bool), len(bits))
-    return hint(*tally.summary()), believe(*tally.summary()).signal[0]
+    belief = believe(*tally.summary())
+    return belief.hint, belief.signal[0]
 
 
 def test_a_gross_shift_gives_a_hint_before_it_gives_a_signal():

@@ -32,8 +32,9 @@ class Arm(Stateful, ABC):
 
     `signal` is the estimated chance that the outputs show the bits, and `error` is the relative standard
     error of its size; `pooled_error` is that with what other arms have measured. `hint` is an earlier and
-    frailer sign of a signal. `outlook` is a hopeful estimate of each point's growth in a call, or None while
-    there is no hope. `distinct` is the chance that it ties with no other arm. The bandit sets `prior`.
+    frailer sign of a signal, and `gross` the chance that a slot moves the output far more than the claim
+    allows. `outlook` is a hopeful estimate of each point's growth in a call, or None while there is no hope.
+    `distinct` is the chance that it ties with no other arm. The bandit sets `prior`.
     The session sets `noiseless` while the mechanism has never given two outputs for one input.
     Unless low bits may be read, outputs go through `rounding` before anything scores them.
     """
@@ -49,7 +50,7 @@ class Arm(Stateful, ABC):
         self.earned = np.zeros(len(referee.ledger.grid))
         self.attainable = np.zeros(len(referee.ledger.grid))
         self.signal, self.error, self.pooled_error, self.prior = 0.0, 0.0, 1.0, 1.0
-        self.noiseless, self.hint, self.distinct = False, 0.0, 0.0
+        self.noiseless, self.hint, self.gross, self.distinct = False, 0.0, 0.0, 0.0
         self.outlook: Floats | None = None
         self.rounding: Rounding | None = None
 

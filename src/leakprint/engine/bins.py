@@ -22,6 +22,8 @@ _BULK_EDGES = BINS - 1 - _TAIL_EDGES - _EVEN_EDGES
 _COMMONEST = 4
 # Scores count as equal within this share of their interquartile range, or this share of their size.
 _BLUR, _ROUNDING = 1e-6, 1e-12
+# A bin is narrow below this share of the scores' range: the blur on either side of a value, and a margin.
+_NARROW = 10 * _BLUR
 # A division by a noisy count can make half of the scores huge. They must not blur the ordinary ones.
 _MOST_BLUR = 1e-6
 # Counting afresh loses the scores that are no longer kept. It is done while this share of them is kept, or
@@ -90,6 +92,12 @@ class Tally(Stateful):
                 self.count(head, scores[head], bits, weight)
                 moved.add(head)
         return moved
+
+    @property
+    def narrow(self) -> Bits:
+        """By head and bin, whether the bin has room for one value alone."""
+        span = self.edges[:, [-1]] - self.edges[:, [0]]
+        return np.diff(self.edges, prepend=-np.inf, append=np.inf) < _NARROW * span
 
     def summary(self) -> tuple[Floats, Floats, Floats]:
         """By head and bin: the effective numbers (Kish's) of zeros and ones, and the mean score, scaled."""

@@ -37,8 +37,8 @@ def detectable(portfolio: Portfolio, calls: int) -> Detectable:
     if portfolio.task.traits.unit == "canary":  # the first run is bet on in full, as if it were the only one
         useful = max(useful, 1)
     factors = (_least_factor(referee, arm, useful) for arm in best)
-    most = max((arm.calls for arm in arms), default=0)
-    return Detectable(min(filter(None, factors), default=None), _least_delta(referee, most))
+    deltas = (_least_delta(referee, arm) for arm in arms)
+    return Detectable(*(min(filter(None, sizes), default=None) for sizes in (factors, deltas)))
 
 
 def _advantage(arm: GuessArm) -> float:
@@ -76,13 +76,14 @@ def _laplace(shift: float, slots: int, steps: int) -> Guesses:
     return Guesses(*grade(shift - 2 * places, np.diff(below, append=1))[1:], slots, steps)
 
 
-def _least_delta(referee: Referee, calls: int) -> float | None:
-    """The chance with which an output that gives the row away would have to come, in so many calls."""
+def _least_delta(referee: Referee, arm: GuessArm) -> float | None:
+    """The chance with which an output that gives a slot away would have to come, in `arm`'s calls.
+
+    It proves less, the more steps the slot spans.
+    """
     ledger = referee.ledger
-    growth = perfect_growth(referee.claim, ledger.grid, 1, 1)[ledger.claim_point]
-    if not growth or not calls:
+    if not (growth := perfect_growth(referee.claim, ledger.grid, 1, arm.admitted.steps)[ledger.claim_point]):
         return None
-    delta = (
-        referee.claim.reported_delta + _EVENT_FACTOR * (ledger.threshold / growth + _EVENTS_TO_LEARN) / calls
-    )
+    events = _EVENT_FACTOR * (ledger.threshold / growth + _EVENTS_TO_LEARN)
+    delta = referee.claim.reported_delta + events / arm.calls
     return float(delta) if delta < 1 else None

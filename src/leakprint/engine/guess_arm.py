@@ -10,7 +10,7 @@ from leakprint.arrays import expit
 from leakprint.domains import Floats
 from leakprint.engine.arm import Arm
 from leakprint.engine.bins import BINS, SAMPLE, Tally, bin_of, place_edges, tame
-from leakprint.engine.odds import believe, best_head, hint
+from leakprint.engine.odds import believe, best_head
 from leakprint.engine.pooling import Effect, pooled, root_jeffreys
 from leakprint.engine.stakes import Guesses, first_wager, grade, perfect_growth, rough_growth, tune
 from leakprint.errors import UsageError
@@ -20,7 +20,7 @@ from leakprint.referee.payoffs import CERTAIN, Payoffs, Wager
 from leakprint.scoring.decoder import Decoder
 from leakprint.scoring.outputs import Outputs
 from leakprint.strategies.base import Attack, Plan
-from leakprint.strategies.contrast import Observations, effect_sizes
+from leakprint.strategies.contrast import Observations, effect_sizes, in_turn
 
 # The bandit is told odds this many standard errors above the estimate.
 _HOPE = 0.45
@@ -81,8 +81,7 @@ class GuessArm(Arm):
 
     `if_real` and `gaussian` are the head's, as in `Belief`. `effects` is shared by an audit's arms, with the
     estimate of each that has a signal; `borrowed` is the factor by which they have changed `odds`. `held` is
-    about how many bytes the arm takes up. `gross` is the chance that a lone slot moves the output far more
-    than the claim allows.
+    about how many bytes the arm takes up.
     """
 
     _FITTED = ("head", "odds", "mass", "due", "if_real", "gaussian", "gross")
@@ -104,7 +103,6 @@ class GuessArm(Arm):
         self.tally = Tally(len(self.heads))
         self.head, self.odds, self.mass, self.due = 0, np.zeros(BINS), np.zeros(BINS), 0.0
         self.if_real, self.gaussian, self.borrowed, self.lent_at = np.zeros(BINS), 0.0, 1.0, 0
-        self.gross = 0.0
         self._one_run = plan.one_run
         self._tuned: tuple[Rule, list[Wager | None]] | None = None
         self._open: deque[Bet] = deque()
@@ -141,6 +139,8 @@ class GuessArm(Arm):
         else:
             bet = self._choose_bet(referee)
         self._open.append(bet)
+        if self.slots == 1 and calls > 1 and not bet.staked:
+            return referee.open_unstaked(self.admitted, in_turn(0, calls))
         return referee.open(self.admitted, bet.terms, calls)
 
     @property
@@ -260,8 +260,8 @@ class GuessArm(Arm):
 
     def _fit(self, tally: Tally) -> None:
         """Choose a head and its odds."""
-        summary = tally.summary()
-        belief, self.hint = believe(*summary, self.noiseless), max(hint(*summary), self.gross)
+        belief = believe(*tally.summary(), tally.narrow, self.noiseless)
+        self.hint = max(belief.hint, self.gross)
         self.head = best_head(belief, self.slots * (_HORIZON * tally.calls + _LEAST_HORIZON))
         self.odds, self.mass = belief.odds[self.head], belief.mass[self.head]
         self.signal, self.error = float(belief.signal[self.head]), float(belief.error[self.head])

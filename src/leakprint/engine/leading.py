@@ -18,11 +18,14 @@ _LEAST_SHARE, _MOST_SHARE = 0.25, 0.97
 _SURE_SHARE, _UNSURE_SHARE = 0.88, 0.64
 # A bound below the claim can wait, and a leak should not. So a leader that cannot refute gets the first
 # share at the start of an audit, and more and more until it has the second at the end.
-_EARLY_SHARE, _LATE_SHARE = 0.15, 0.85
+_EARLY_SHARE, _LATE_SHARE = 0.08, 0.88
 # It gets less if its calls would close under this share of the gap from the bound to the claim.
 _WORTHWHILE = 0.1
 # The privacy loss of a slot at which a slight fault shows soonest: it maximises loss^2 / cosh(loss / 2)^2.
 _BEST_LOSS = 2.4
+# A rare event proves most in a slot of one step, and is found only where many calls go. So while a leak is
+# wanted more than a bound, the bound is raised with groups that are this many times smaller than the best.
+_SMALLER_GROUPS = 2
 _MOST_DISCOUNT = 700  # nats, whose exponential is still a double
 # How far ahead the bound is planned, as a multiple of the calls so far and then some.
 _HORIZON, _SHORTEST_HORIZON = 8, 64
@@ -89,7 +92,8 @@ class Hopefuls:
         promise = self.signal * (rise + 1e-3 * self.growth[:, min(ledger.reach, len(ledger.grid) - 1)])
         if not promise.any():
             return None
-        best = int((promise * self._plausibility(ledger.lower_bound)).argmax())
+        level = ledger.lower_bound * (_SMALLER_GROUPS if hurry else 1)
+        best = int((promise * self._plausibility(level)).argmax())
         if not hurry:
             return Lead(self.entries[best], _SURE_SHARE if self.signal[best] > 0.95 else _UNSURE_SHARE, False)
         gap = max(ledger.grid[ledger.claim_point] - ledger.lower_bound, 1e-9)

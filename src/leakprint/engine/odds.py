@@ -12,6 +12,7 @@ import numpy as np
 
 from leakprint.arrays import expit
 from leakprint.domains import Floats
+from leakprint.referee.layout import Bits
 
 _LN2 = np.log(2)
 # The prior of Gaussian and of Laplace noise with one spread, the same with two, and the tree.
@@ -27,23 +28,27 @@ _BEYOND_DATA = 1.5
 # Slots of either kind that are added to a count before its rate is read. Jeffreys' prior adds 0.5; here it
 # is less if one kind has not come up, since some events never happen under one bit, and more otherwise.
 _PSEUDOCOUNT, _ONE_SIDED_PSEUDOCOUNT = 0.7, 0.3
-# The prior odds against the averaged models being wrong in a given low tail, high tail and single bin.
-_AGAINST_MENDING = np.log([20, 20, 200])[:, None, None]
+# The prior odds against the averaged models being wrong in a given tail, and in a given bin.
+_AGAINST_A_TAIL, _AGAINST_A_BIN = 20, 200
+# The same for any of the atoms: values that have come more than so many times. Among continuous scores they
+# are where noise was skipped or clamped, so no model of the noise speaks for them.
+_AGAINST_AN_ATOM, _ATOM_SLOTS = 2, 2
 # The privacy losses at which heads are compared, from 0.02 to 17, and the nats that refute one at 95%.
 _LOSSES, _ENOUGH_NATS = 0.02 * 1.4 ** np.arange(21), 3
 # The best of many heads has been lucky. So it must beat the first, which needs no training, by this factor.
 _FIRST_HEAD = 1.15
-
-
-# A hint's prior log-odds against, and the least share of the variance that it takes to be noise.
-_AGAINST_HINT, _LEAST_UNEXPLAINED = 3.5, 1e-3
+# The nats that a shift of the scores pays for its fitted size, and the prior log-odds against any head's.
+_SHIFT_COST, _AGAINST_HINT = 2, 3.5
+# The least share of the scores' variance that is taken to be noise.
+_LEAST_UNEXPLAINED = 1e-3
 
 
 class Belief(NamedTuple):
     """For each head, the chance of a signal; by head and bin, the share of slots and the log-odds of a 1.
 
     `odds` is for betting, and `if_real` takes the signal as real. `error` is their relative standard error,
-    and `gaussian` the chance that the bit shifts Gaussian noise.
+    and `gaussian` the chance that the bit shifts Gaussian noise. `hint` is the chance that it shifts any
+    head's score, by a test that is too frail to bet on but says where to explore.
     """
 
     signal: Floats
@@ -52,16 +57,21 @@ class Belief(NamedTuple):
     if_real: Floats
     error: Floats
     gaussian: Floats
+    hint: float
 
 
-def believe(zeros: Floats, ones: Floats, centres: Floats, noiseless: bool = False) -> Belief:
-    """The belief that `Tally.summary` supports. `noiseless` says that the mechanism has shown no noise."""
+def believe(
+    zeros: Floats, ones: Floats, centres: Floats, narrow: Bits | bool = False, noiseless: bool = False
+) -> Belief:
+    """The belief that a `Tally` supports. `noiseless` says that the mechanism has shown no noise."""
     counts = zeros + ones
     chance, evidence = np.full(counts.shape, 0.5), np.full(len(counts), -np.inf)
-    gaussian = np.zeros(len(counts))
+    gaussian, shift = np.zeros((2, len(counts)))
     if (varied := np.count_nonzero(counts, axis=1) > 1).any():  # a constant score says nothing
-        fitted = _average(zeros[varied], ones[varied], centres[varied])
-        chance[varied], evidence[varied], gaussian[varied] = fitted
+        table, atoms = (zeros[varied], ones[varied], centres[varied]), narrow & (counts > _ATOM_SLOTS)
+        chance[varied], evidence[varied], gaussian[varied] = _average(*table, atoms[varied])
+        shift[varied] = _shift_evidence(*table)
+        evidence[varied] = np.maximum(evidence, shift - _SHIFT_COST)[varied]
     total = counts.sum(axis=1, keepdims=True)
     if noiseless:
         # n slots have each shown their bit: by chance, once in 2^n times.
@@ -72,27 +82,27 @@ def believe(zeros: Floats, ones: Floats, centres: Floats, noiseless: bool = Fals
     signal = expit(evidence + np.log(_SIGNAL * order / order.sum()))
     error = 1 / np.sqrt(1 + 2 * np.maximum(evidence, 0))  # an effect of z standard errors gives z^2 / 2 nats
     odds = _logit(0.5 + signal[:, None] * (chance - 0.5))
-    return Belief(signal, counts / total, odds, _logit(chance), error, gaussian)
+    hint = float(expit(shift.max() - _AGAINST_HINT))
+    return Belief(signal, counts / total, odds, _logit(chance), error, gaussian, hint)
 
 
-def hint(zeros: Floats, ones: Floats, centres: Floats) -> float:
-    """The chance that some head's score is shifted by the bit, from the likelihood of the scores themselves.
+def _shift_evidence(zeros: Floats, ones: Floats, centres: Floats) -> Floats:
+    """By head, the log likelihood ratio for a shift of the score by the bit, from the scores themselves.
 
-    A bit can show ln 2 nats at most, so `believe` needs a dozen slots even for a gross leak. A shift that
-    dwarfs the noise shows in four. That is too frail to bet on, but it says where to explore.
+    A bit can show ln 2 nats at most, so the bits need a dozen slots to show even a gross leak. A shift that
+    dwarfs the noise shows in four.
     """
     counts = zeros + ones
-    slots, varied = counts.sum(axis=1), np.count_nonzero(counts, axis=1) > 1
-    offsets = (centres - (counts * centres).sum(axis=1, keepdims=True) / slots[:, None]) * varied[:, None]
+    slots = counts.sum(axis=1)
+    offsets = centres - (counts * centres).sum(axis=1, keepdims=True) / slots[:, None]
     balance = zeros.sum(axis=1) * ones.sum(axis=1) / slots
     explained = (ones * offsets).sum(axis=1) ** 2 / (balance * (counts * offsets**2).sum(axis=1) + 1e-300)
     explained *= balance > 0
     # Under fair bits the share of the variance that they explain has a beta distribution.
-    surprise = -np.maximum(slots - 2, 0) / 2 * np.log(np.maximum(1 - explained, _LEAST_UNEXPLAINED))
-    return float(expit(surprise.max() - _AGAINST_HINT))
+    return -np.maximum(slots - 2, 0) / 2 * np.log(np.maximum(1 - explained, _LEAST_UNEXPLAINED))
 
 
-def _average(zeros: Floats, ones: Floats, centres: Floats) -> tuple[Floats, Floats, Floats]:
+def _average(zeros: Floats, ones: Floats, centres: Floats, atoms: Bits) -> tuple[Floats, Floats, Floats]:
     """Bayesian model averaging.
 
     Returns each bin's chance of a 1, the log Bayes factor against fair bits, and the Gaussian models' weight.
@@ -105,7 +115,7 @@ def _average(zeros: Floats, ones: Floats, centres: Floats) -> tuple[Floats, Floa
     overall = np.logaddexp.reduce(evidence, axis=0)
     chances = np.concatenate([expit(lines * _shrinkage(gains)[..., None]), tree[None]])
     weights = np.exp(evidence - overall)
-    chance, surprise = _mend(zeros, ones, (weights[..., None] * chances).sum(axis=0))
+    chance, surprise = _mend(zeros, ones, (weights[..., None] * chances).sum(axis=0), atoms)
     return chance, overall + surprise, weights[_GAUSSIAN].sum(axis=0)
 
 
@@ -194,21 +204,21 @@ def _tree(zeros: Floats, ones: Floats) -> tuple[Floats, Floats]:
     return evidence[:, 0] + _LN2, mixed.reshape(zeros.shape)
 
 
-def _mend(zeros: Floats, ones: Floats, chance: Floats) -> tuple[Floats, Floats]:
-    """Give the low tail, high tail and single bin that `chance` fits worst a rate of their own.
+def _mend(zeros: Floats, ones: Floats, chance: Floats, atoms: Bits) -> tuple[Floats, Floats]:
+    """Give the low tail and the high tail that `chance` fits worst, and each bin, a rate of their own.
 
     Each gets it as far as the counts call for it. Also returns the evidence that this adds.
     """
     parts = np.stack([zeros, ones, _gain(zeros, ones, chance)])
     runs = np.stack([parts.cumsum(axis=-1), parts[..., ::-1].cumsum(axis=-1)[..., ::-1], parts], axis=1)
     gain, own = _rate(runs[0], runs[1])
-    evidence = _evidence(gain - runs[2]) - _AGAINST_MENDING
-    worst = evidence.argmax(axis=-1)[..., None]
-    evidence, own = np.take_along_axis(evidence, worst, -1), np.take_along_axis(own, worst, -1)
-    bins = np.arange(zeros.shape[1])
-    for kind, inside in enumerate([bins <= worst[0], bins >= worst[1], bins == worst[2]]):
-        chance = chance + inside * expit(evidence[kind]) * (own[kind] - chance)
-    return chance, np.logaddexp(evidence, 0).max(axis=0)[:, 0]
+    against = np.where(atoms, _AGAINST_AN_ATOM * atoms.sum(axis=1, keepdims=True), _AGAINST_A_BIN)
+    evidence = _evidence(gain - runs[2]) - np.log(np.broadcast_arrays(*[_AGAINST_A_TAIL] * 2, against))
+    worst, bins = evidence[:2].argmax(axis=-1)[..., None], np.arange(zeros.shape[1])
+    weights, rates = (np.take_along_axis(each[:2], worst, -1) for each in (expit(evidence), own))
+    for inside, weight, rate in zip([bins <= worst[0], bins >= worst[1]], weights, rates, strict=True):
+        chance = chance + inside * weight * (rate - chance)
+    return chance + expit(evidence[2]) * (own[2] - chance), np.logaddexp(evidence.max(axis=(0, 2)), 0)
 
 
 def best_head(belief: Belief, guesses: float) -> int:

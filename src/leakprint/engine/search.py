@@ -21,8 +21,9 @@ _MAX_STACKED = 2**23
 # A round is from one part in this many of the calls so far to one in that many. It doubles its attack's
 # calls at most, or triples them in an audit of this length.
 _SMALLEST_PART, _LARGEST_PART, _LONG_AUDIT = 256, 16, 1024
-# The prior chance that a bet on the claim gains, for the arm that has had most calls and those that tie with
-# it, and for the others, among which some are always lucky. A tie needs a relative error below the last.
+# The prior chance that a bet on the claim gains: for the arm that has had most calls, those that tie with it
+# and those whose leak is gross; and for the others, among which some are always lucky. A tie needs a relative
+# error below the last.
 _FIRST_PRIOR, _OTHER_PRIOR, _PRECISE = 0.8, 0.35, 0.2
 # The first's, while the mechanism has shown no noise. Below 1, since slots that share noise fail together.
 _NOISELESS_PRIOR = 0.98
@@ -100,7 +101,7 @@ class Bandit(Stateful, Search):
         arms = self.portfolio.arms if len(self.portfolio.entries) > 1 else []
         first = max((arm for arm in arms if arm.signal > 0.5), key=lambda arm: arm.calls, default=None)
         for arm in arms:
-            arm.prior = _OTHER_PRIOR
+            arm.prior = _OTHER_PRIOR + (_FIRST_PRIOR - _OTHER_PRIOR) * arm.gross
             if arm is first:
                 arm.prior = _NOISELESS_PRIOR if arm.noiseless else _FIRST_PRIOR
             elif first is not None and arm.signal > 0.5 and arm.pooled_error < 2 * first.error < _PRECISE:
@@ -130,6 +131,7 @@ class Bandit(Stateful, Search):
             # Stakes are fixed for a round, so one that may be lucky gets short rounds.
             to_go = (ledger.threshold - ledger.log_wealth[ledger.claim_point]) / growth
             wanted = min(wanted, entry.issued // 2, int(to_go / 2))
+            least = max(self.least, min(least, int(to_go) + 1))
         width = arm.width or max(1, *(each.width for each in self.portfolio.arms))
         room = min(_MAX_GUESSES // arm.slots, _MAX_INDICES // positions, _MAX_NUMBERS // width)
         if self.batched:

@@ -13,6 +13,7 @@ from leakprint.referee.game import Admitted, Referee
 from leakprint.referee.layout import Inputs
 from leakprint.scoring.outputs import Outputs
 from leakprint.strategies.base import Attack, Plan
+from leakprint.strategies.contrast import in_turn
 from leakprint.strategies.scene import Scene
 from leakprint.strategies.searches import Explorer, Request, Steps, Trial
 
@@ -74,8 +75,7 @@ class TrialArm(Arm):
     def open(self, referee: Referee, calls: int) -> Inputs:
         self.wanted(referee)
         self._open.append(playing := max(self._playing.values(), key=lambda each: each.due))
-        # Nothing is staked, so the bits need be no secret, and an even split shows most.
-        bits = np.arange(playing.issued, playing.issued + calls)[:, None] % 2 > 0
+        bits = in_turn(playing.issued, calls)
         playing.issued, playing.due = playing.issued + calls, playing.due - calls
         self.admitted = self._open[0].admitted
         return referee.open_unstaked(playing.admitted, bits)

@@ -105,7 +105,10 @@ class Value(Head):
         held = np.array([places.get(feature, -1) for feature in self.features.tolist()])
         kept = _LOYALTY * screen.strength[slots, held] * (held >= 0) * (self.scale != 0)
         best = np.where(kept > screen.strength[slots, leaders], held, leaders)
-        believed = np.maximum(kept, screen.strength[slots, leaders]) > screen.bar
+        # A squared z-score is at most the calls, so a lone slot's first few are judged by Student's t.
+        calls = ones.shape[1]
+        bar = screen.bar if len(ones) > 1 else -calls * np.expm1(-screen.bar / max(calls - 2, 1))
+        believed = np.maximum(kept, screen.strength[slots, leaders]) > bar
         self.features, self.scale = screen.features[best], believed * 1.0
         if len(ones) > 1:
             located = next(transforms(screen.values[best]))

@@ -49,7 +49,8 @@ class CentreLayouts(_Layouts):
 
     def clouds(self) -> list[Attack]:
         """Distinct rows all over the domain, and so close that most of a mechanism's cells are empty."""
-        return [fixed("cloud", self._cloud, weight=1.5, spread=spread) for spread in (1.0, 2.0**-6)]
+        clouds = ((1.0, MAIN_WEIGHT), (2.0**-6, 1))  # each call shows few of their slots
+        return [fixed("cloud", self._cloud, weight=weight, spread=spread) for spread, weight in clouds]
 
     def clustered(self, group: int) -> list[Attack]:
         """The attacks on several centres, likeliest first."""

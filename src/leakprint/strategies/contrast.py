@@ -1,19 +1,23 @@
 """How much the outputs of a few calls differ between a slot's two options, with no learner to train.
 
-Each output is read as columns: its numbers, the task's features, its form, and its distance from the other
-outputs of the same option. A shift in any column counts, less what the best of so many shows by chance.
+Each output is read as columns: its numbers, the task's features, its form and labels, and its distance from
+the other outputs of the same option. A shift in any column counts, less what the best of so many shows by
+chance.
 """
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
 from leakprint.arrays import HUGE
 from leakprint.domains import Floats
 from leakprint.referee.layout import Bits, Indices
+from leakprint.scoring.fields import find_fields
 from leakprint.scoring.form import form_of
 from leakprint.scoring.learner import Features
 from leakprint.scoring.outputs import Outputs, flatten, padded, parts
+from leakprint.scoring.vocabulary import KINDS
 
 # The most numbers kept of an output, evenly spaced, and how many of them have a spread of their own.
 _WIDTH, _OWN_SPREADS = 256, 4
@@ -25,6 +29,8 @@ _MOST_CALLS = 512
 _ROUNDING = 1e-9
 # The referee may count a long chain of steps this much too long.
 _STEP_ERROR = 1e-4
+# The relative error of a deviation that is pooled over a bisection's first calls.
+_DEVIATION_ERROR = 0.15
 # No few calls can tell a larger effect from this one.
 _LARGEST_EFFECT = 12.0
 
@@ -35,7 +41,7 @@ class Observations:
     def __init__(self, steps: int, features: Sequence[Features]) -> None:
         self.steps, self._features = steps, features
         self.bits: list[bool] = []
-        self.forms: list[str] = []
+        self.marks: list[set[Hashable]] = []
         self.numbers: list[Floats] = []
         self.features: list[Floats] = []
 
@@ -50,9 +56,14 @@ class Observations:
             totals = ([flatten(part).sum() for part in parts(output)[:_TOTALS]] for output in outputs)
             derived.append(padded(list(totals)))
         self.bits += bits[:, 0].tolist()
-        self.forms += [_outline(output) for output in outputs]
+        self.marks += _marks(outputs)
         self.numbers += list(numbers[:, :: -(-outputs.width // _WIDTH) or 1].copy())
         self.features += list(np.hstack(derived)[:, :_WIDTH])
+
+
+def in_turn(start: int, calls: int) -> Bits:
+    """A lone slot's bits, from call `start` on, where nothing is staked. An even split shows most."""
+    return np.arange(start, start + calls)[:, None] % 2 > 0
 
 
 def effect_size(seen: Observations) -> float:
@@ -66,10 +77,11 @@ def effect_sizes(trials: Sequence[Observations]) -> Floats:
     return (np.abs(shifts) - chance * errors).max(axis=1, initial=0)
 
 
-def jumps(trials: Sequence[Observations], chained: bool = False) -> Floats:
+def jumps(trials: Sequence[Observations], chained: bool = False, allowed: float = HUGE) -> Floats:
     """For each part of a bisection, a z-score for its shift per step being unlike that of the others.
 
-    A part that shifts the same way as most, only less, scores nothing: that is how clipping looks.
+    A part that shifts the same way as most, only less, scores nothing: that is how clipping looks. One that
+    shifts by more deviations for each step than are `allowed` scores for that, whatever the others do.
     If `chained`, each part starts at the input where the last one ends, and the two share their calls on it.
     """
     shifts, errors, chance = _shifts(trials, chained)
@@ -81,7 +93,8 @@ def jumps(trials: Sequence[Observations], chained: bool = False) -> Floats:
     sloped = (np.abs(usual) > 2 * doubt) & (len(trials) > 2)
     usual, doubt = usual * sloped, (doubt + _STEP_ERROR * np.abs(usual)) * sloped
     beyond = np.abs(rates - rates.clip(np.minimum(usual, 0), np.maximum(usual, 0)))
-    return (beyond / np.hypot(errors, doubt) - chance).max(axis=1, initial=-np.inf)
+    steep = (np.abs(rates) - allowed) / np.hypot(errors, _DEVIATION_ERROR * allowed)
+    return (np.maximum(beyond / np.hypot(errors, doubt), steep) - chance).max(axis=1, initial=-np.inf)
 
 
 def _shifts(trials: Sequence[Observations], chained: bool = False) -> tuple[Floats, Floats, Floats]:
@@ -106,15 +119,18 @@ def _shifts(trials: Sequence[Observations], chained: bool = False) -> tuple[Floa
     overall = squares.mean(axis=1, keepdims=True) if squares.size else squares
     spreads = np.log(np.hstack([overall, squares[:, :_OWN_SPREADS]]) + 1e-6)
     spreads[sizes[cells] < 2] = spreads.mean(axis=0)
-    forms = np.array([form for each in trials for form in each.forms])
+    marks = _indicators([own for each in trials for own in each.marks])
     families = [numbers, _columns([row for each in trials for row in each.features])]
-    families += [spreads[:, :1], spreads[:, 1:], 1.0 * (forms[:, None] == np.unique(forms))]
+    families += [spreads[:, :1], spreads[:, 1:], marks]
     columns = np.hstack(families)
     # The largest of n normal scores is about sqrt(2 ln n), and each kind of column has an equal say. The
     # deviations are estimates, so this is the t statistic that is as rare.
     counts, freedom = [family.shape[1] for family in families], max(len(cells) - len(sizes), 1)
     chance = np.sqrt(freedom * np.expm1(2 * np.log1p(np.repeat(counts, counts)) / freedom))
-    least = [0, 0, _least_spread(max(squares.shape[1], 1), sizes), _least_spread(1, sizes), 0]
+    least = [0, 0, _least_spread(max(squares.shape[1], 1), sizes), _least_spread(1, sizes)]
+    # Among many marks that come at random, some follow the bit by chance. Each is then taken for a fair coin.
+    noisy = np.count_nonzero(deviations(marks) > 2 * _ROUNDING)
+    least.append(np.sqrt(noisy / (noisy + len(cells))) / 2)
     means = averaging @ columns / np.maximum(deviations(columns), np.repeat(least, counts))
     shares = 1 / np.maximum(sizes, 1)[:, None]
     both = (sizes[starts] * sizes[starts + 1] > 0)[:, None]
@@ -141,8 +157,26 @@ def _columns(rows: list[Floats]) -> Floats:
     return table / (np.abs(table).max(axis=0, initial=0) + 1e-300)
 
 
-def _outline(output: object) -> str:
-    """An output's form, with its first few labels, and whether it is a whole number."""
-    items = output if isinstance(output, dict | frozenset | tuple) else [output]
-    whole = isinstance(output, float | int) and min(output % 1, -output % 1) < _ROUNDING
-    return f"{form_of(output)} {[item for item in items if isinstance(item, str)][:8]} {whole}"
+def _marks(outputs: Outputs) -> list[set[Hashable]]:
+    """What is so of each output or not: its form, being a whole number, and its parts' lengths and labels."""
+    marks: list[set[Hashable]] = [{form_of(output)} for output in outputs]
+    for own, output in zip(marks, outputs, strict=True):
+        if isinstance(output, float | int) and min(output % 1, -output % 1) < _ROUNDING:
+            own.add("whole")
+    if outputs.stacked is None:
+        found = outputs.shared(find_fields)
+        for (field, keys), (calls, _) in found.named.items():
+            for call in calls if KINDS[field[0]].absent == 0 else ():
+                marks[call].update((field, key) for key in keys[:_WIDTH])
+        for field, (calls, rows) in found.arrays.items():
+            for call, row in zip(calls, rows, strict=True) if field[0] == "length" else ():
+                marks[call].add((field, row[0]))
+    return marks
+
+
+def _indicators(marks: list[set[Hashable]]) -> Floats:
+    """A column for each way in which the marks that recur divide the calls."""
+    counts = Counter(mark for own in marks for mark in own)
+    some = [mark for mark, count in counts.items() if 1 < count < len(marks)]
+    columns = sorted({tuple((mark in own) != (mark in marks[0]) for own in marks) for mark in some})
+    return np.array(columns[:_WIDTH], float).reshape(-1, len(marks)).T

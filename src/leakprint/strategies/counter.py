@@ -40,7 +40,7 @@ def portfolio(steps: int, claim: Claim) -> list[Attack]:
         spaced("window", 16, weight=3),
         _tree(steps, 1),
         spaced("whitening", 8),
-        fixed("every-step", partial(_plant_every_step, steps), weight=1.5),
+        fixed("every-step", partial(_plant_every_step, steps), weight=3),
         spaced("window", 64),
         spaced("whitening", 32, 2 * group),
         spaced("window", 4),

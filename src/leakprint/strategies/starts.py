@@ -65,7 +65,7 @@ STARTS = [
     Start("extreme lone-row", "low", "high", "low", 2, group=1),
     Start("extreme lone-row", "low", "high", "low"),  # a group hides what the first step alone does
     # One row matters most among few, and a leak of the size, or of a key, shows there first.
-    Start("nearly-empty fewest extreme", "low", "high", "low", 4, group=1, few=True),
+    Start("nearly-empty fewest extreme", "low", "high", "low", 8, group=1, few=True),
     # Under a strict claim alone this is a scene of its own, and a leak in it may take thousands of calls.
     Start("nearly-empty fewest extreme", "low", "high", "low", 24, group=0.5, few=True),
     Start("nearly-empty fewest extreme", "low", "high", "low", 2, few=True),
@@ -139,8 +139,8 @@ SWEEPS = [
     ("size threshold", "middle", "middle", 0),
     ("threshold", "low", "high", 1 / 8),
     ("threshold", "high", "low", 1 / 8),
-    ("threshold", "low", "high", 7 / 8),  # a few outliers, which a longer step would pass over
     ("threshold", "spread", "middle", 1 / 8),
+    ("threshold", "low", "high", 7 / 8),  # a few outliers, which a longer step would pass over
     ("cluster threshold", "clusters", "high", 1 / 2),
     ("cluster size", "clusters", "clusters", 0),
     ("eigengap threshold", "axis2", "axis", 1 / 3),
@@ -166,8 +166,8 @@ _COLUMNS = 8
 _JOIN_KEYS = 2
 # Where a crowd lies between the ends of the domain, besides the places that the table has.
 _CROWD_SHARES = (0.3, 0.65, 0.85, 0.45, 0.01, 0.97)
-# The weight of a bisection that a task does not favour, and of the random search.
-_LATE_SWEEP, _RANDOM_SEARCH = 0.3, 6
+# The weight of a bisection that a task favours, of any other, and of the random search.
+_EARLY_SWEEP, _LATE_SWEEP, _RANDOM_SEARCH = 2, 0.3, 6
 # A group of this many natural groups shows an effect as large as the claim's in one trial.
 _AMPLIFIED = 3
 
@@ -189,7 +189,8 @@ def scene_attacks(
     attacks += [SceneAttack((name,), strategy, s, screened=True) for name, s in _derived(strategy)]
     attacks += [SceneAttack(("size",), strategy, scene) for scene in _round_sizes(strategy)]
     for names, scene in sweeps(strategy):
-        attacks.append(Sweep(names, strategy, scene, 2 if names[0] in favoured else _LATE_SWEEP))
+        weight = _EARLY_SWEEP if names[0] in favoured else _LATE_SWEEP
+        attacks.append(Sweep(names, strategy, scene, weight, claim.typical_loss))
     attacks = _pooled(attacks)
     if not any(each.name == "order-statistic" for each in attacks):  # with one column, a tie is that attack
         for tie in (each for each in attacks if "tie" in (each.name, *each.aliases)):

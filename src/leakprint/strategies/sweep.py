@@ -29,14 +29,17 @@ class Sweep(Explorer):
     """Bisects a scene of many steps, down to the one step at which the output changes most.
 
     It goes on where no jump is clear, since from afar a staircase looks like a line. Then it starts again.
+    A slope that is steeper than the claim has `allowed`, in deviations for each step, counts as a jump.
     """
 
     learned = ("passes",)
     pace = _FIRST_PACE
 
-    def __init__(self, names: Sequence[str], strategy: RowStrategy, scene: Scene, weight: float) -> None:
+    def __init__(
+        self, names: Sequence[str], strategy: RowStrategy, scene: Scene, weight: float, allowed: float
+    ) -> None:
         super().__init__(names, strategy, scene, weight)
-        self.variant, self.passes = f"bisection of {self.variant}", 0
+        self.variant, self.passes, self._allowed = f"bisection of {self.variant}", 0, allowed
 
     def search(self, rng: Generator) -> Steps[None]:
         while True:
@@ -53,7 +56,7 @@ class Sweep(Explorer):
         while True:
             for _ in range(_LED_TRIES if led else _MOST_TRIES):
                 trials = yield Request(strategy.split(scene) or [scene], calls, features)
-                scores = jumps(trials, chained=True)
+                scores = jumps(trials, chained=True, allowed=self._allowed)
                 if scores.max() > _CLEAR or not (led or scores.max() > _FAINT):
                     break
             best, clear = trials[int(scores.argmax())], bool(scores.max() > _CLEAR)
