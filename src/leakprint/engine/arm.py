@@ -21,6 +21,7 @@ _LEAST_TRUST = 0.1
 # Other arms may lose this many nats at a point by chance. More says that the mechanism is tight there, and
 # that arm after arm only seems to break it; so each new one is trusted less, and their losses level off.
 _USUAL_LOSS = 0.8
+_MOST_LOST = 30  # nats, so that the exponential cannot overflow
 
 
 class Arm(Stateful, ABC):
@@ -41,14 +42,14 @@ class Arm(Stateful, ABC):
 
     record: ClassVar[tuple[str, ...]] = ("calls", "raised", "width", "earned", "attainable")
     estimates: ClassVar[tuple[str, ...]] = ("signal", "hint", "distinct", "error", "pooled_error", "outlook")
-    learned: ClassVar[tuple[str, ...]] = (*record, *estimates)
+    learned: ClassVar[tuple[str, ...]] = (*record, *estimates, "forgiven")
 
     def __init__(self, attack: Attack, plan: Plan, referee: Referee) -> None:
         self.attack, self.variants, self._choose = attack, plan.variants, plan.choose
         self.admitted = referee.admit(plan.layout)
         self.calls = self.raised = self.width = 0
         self.earned = np.zeros(len(referee.ledger.grid))
-        self.attainable = np.zeros(len(referee.ledger.grid))
+        self.attainable, self.forgiven = np.zeros((2, len(referee.ledger.grid)))
         self.signal, self.error, self.pooled_error, self.prior = 0.0, 0.0, 1.0, 1.0
         self.noiseless, self.hint, self.gross, self.distinct = False, 0.0, 0.0, 0.0
         self.outlook: Floats | None = None
@@ -78,11 +79,13 @@ class Arm(Stateful, ABC):
         To stake that share of the wealth is to mix those bets with no bet, in the proportion of the prior. So
         it can lose about -ln(1 - prior) in all, and wins -ln(prior) less than it would alone. Without this
         limit, each of the many arms that see a tight mechanism would lose some nats of what another earns.
+        Losses beyond the least trust are `forgiven`, as its small stakes would take long to make them up.
         """
         earned = self.earned[points]
         doubt = np.maximum((earned - ledger.log_wealth[points]) / _USUAL_LOSS, 1) ** 2
         prior = np.maximum(self.prior, least_prior) * (self.distinct + (1 - self.distinct) / doubt)
-        return np.maximum(1 - (1 - prior) * np.exp(np.minimum(-earned, 30)), _LEAST_TRUST)
+        lost = np.minimum(-earned - self.forgiven[points], _MOST_LOST)
+        return np.maximum(1 - (1 - prior) * np.exp(lost), _LEAST_TRUST)
 
     def choose(self) -> Sequence[Attack] | None:
         """The attacks that are to join, once it knows."""
@@ -119,6 +122,9 @@ class Arm(Stateful, ABC):
             outputs = self.rounding(outputs)
         gains, staked = self.play(referee, outputs)
         self.earned = self.earned + gains
+        if self.prior < 1:
+            least = np.log((1 - self.prior) / (1 - _LEAST_TRUST))
+            self.forgiven = np.maximum(self.forgiven, least - self.earned)
         if staked:
             self.attainable = self.attainable + staked * len(outputs) * self.perfect(referee)
         self.calls, self.raised = self.calls + len(outputs), self.raised + len(outputs.raised)

@@ -103,7 +103,7 @@ class GuessArm(Arm):
         self.tally = Tally(len(self.heads))
         self.head, self.odds, self.mass, self.due = 0, np.zeros(BINS), np.zeros(BINS), 0.0
         self.if_real, self.gaussian, self.borrowed, self.lent_at = np.zeros(BINS), 0.0, 1.0, 0
-        self._one_run = plan.one_run
+        self._one_run, self._claimed = plan.one_run, referee.claim.typical_loss * self.admitted.steps
         self._tuned: tuple[Rule, list[Wager | None]] | None = None
         self._open: deque[Bet] = deque()
         self._first: Observations | None = Observations(self.admitted.steps, ())
@@ -262,12 +262,14 @@ class GuessArm(Arm):
         """Choose a head and its odds."""
         belief = believe(*tally.summary(), tally.narrow, self.noiseless)
         self.hint = max(belief.hint, self.gross)
-        self.head = best_head(belief, self.slots * (_HORIZON * tally.calls + _LEAST_HORIZON))
+        self.head = best_head(belief, self.slots * (_HORIZON * tally.calls + _LEAST_HORIZON), self._claimed)
         self.odds, self.mass = belief.odds[self.head], belief.mass[self.head]
         self.signal, self.error = float(belief.signal[self.head]), float(belief.error[self.head])
         self.if_real, self.gaussian = belief.if_real[self.head], float(belief.gaussian[self.head])
 
     def _refit(self, referee: Referee) -> None:
+        if referee.ledger.refuted:  # from here on the bound alone counts
+            self._claimed = np.inf
         self._fit(self.tally)
         self._publish()
         self.outlook, self._tuned, self.borrowed = None, None, 1.0

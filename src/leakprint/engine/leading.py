@@ -18,7 +18,7 @@ _LEAST_SHARE, _MOST_SHARE = 0.25, 0.97
 _SURE_SHARE, _UNSURE_SHARE = 0.88, 0.64
 # A bound below the claim can wait, and a leak should not. So a leader that cannot refute gets the first
 # share at the start of an audit, and more and more until it has the second at the end.
-_EARLY_SHARE, _LATE_SHARE = 0.08, 0.88
+_EARLY_SHARE, _LATE_SHARE = 0.15, 0.85
 # It gets less if its calls would close under this share of the gap from the bound to the claim.
 _WORTHWHILE = 0.1
 # The privacy loss of a slot at which a slight fault shows soonest: it maximises loss^2 / cosh(loss / 2)^2.

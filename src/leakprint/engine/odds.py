@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leakprint.arrays import expit
+from leakprint.arrays import HUGE, expit
 from leakprint.domains import Floats
 from leakprint.referee.layout import Bits
 
@@ -35,12 +35,12 @@ _AGAINST_A_TAIL, _AGAINST_A_BIN = 20, 200
 _AGAINST_AN_ATOM, _ATOM_SLOTS = 2, 2
 # The privacy losses at which heads are compared, from 0.02 to 17, and the nats that refute one at 95%.
 _LOSSES, _ENOUGH_NATS = 0.02 * 1.4 ** np.arange(21), 3
-# The best of many heads has been lucky. So it must beat the first, which needs no training, by this factor.
+# The nats with which a head is taken to refute the claim, which is tested at more than that.
+_NATS_FOR_CLAIM = 6
+# Another head must beat the first by this factor.
 _FIRST_HEAD = 1.15
-# The nats that a shift of the scores pays for its fitted size, and the prior log-odds against any head's.
-_SHIFT_COST, _AGAINST_HINT = 2, 3.5
-# The least share of the scores' variance that is taken to be noise.
-_LEAST_UNEXPLAINED = 1e-3
+# A hint's prior log-odds against, and the least share of the variance that it takes to be noise.
+_AGAINST_HINT, _LEAST_UNEXPLAINED = 3.5, 1e-3
 
 
 class Belief(NamedTuple):
@@ -66,12 +66,11 @@ def believe(
     """The belief that a `Tally` supports. `noiseless` says that the mechanism has shown no noise."""
     counts = zeros + ones
     chance, evidence = np.full(counts.shape, 0.5), np.full(len(counts), -np.inf)
-    gaussian, shift = np.zeros((2, len(counts)))
+    gaussian, hint = np.zeros(len(counts)), 0.0
     if (varied := np.count_nonzero(counts, axis=1) > 1).any():  # a constant score says nothing
         table, atoms = (zeros[varied], ones[varied], centres[varied]), narrow & (counts > _ATOM_SLOTS)
         chance[varied], evidence[varied], gaussian[varied] = _average(*table, atoms[varied])
-        shift[varied] = _shift_evidence(*table)
-        evidence[varied] = np.maximum(evidence, shift - _SHIFT_COST)[varied]
+        hint = float(expit(_shift_evidence(*table).max() - _AGAINST_HINT))
     total = counts.sum(axis=1, keepdims=True)
     if noiseless:
         # n slots have each shown their bit: by chance, once in 2^n times.
@@ -82,7 +81,6 @@ def believe(
     signal = expit(evidence + np.log(_SIGNAL * order / order.sum()))
     error = 1 / np.sqrt(1 + 2 * np.maximum(evidence, 0))  # an effect of z standard errors gives z^2 / 2 nats
     odds = _logit(0.5 + signal[:, None] * (chance - 0.5))
-    hint = float(expit(shift.max() - _AGAINST_HINT))
     return Belief(signal, counts / total, odds, _logit(chance), error, gaussian, hint)
 
 
@@ -221,17 +219,23 @@ def _mend(zeros: Floats, ones: Floats, chance: Floats, atoms: Bits) -> tuple[Flo
     return chance + expit(evidence[2]) * (own[2] - chance), np.logaddexp(evidence.max(axis=(0, 2)), 0)
 
 
-def best_head(belief: Belief, guesses: float) -> int:
-    """The head that would refute the largest privacy loss in this many guesses."""
+def best_head(belief: Belief, guesses: float, claimed: float = np.inf) -> int:
+    """The head that would soonest refute the `claimed` privacy loss, if any would in this many guesses.
+
+    Otherwise it is the one that would refute the largest loss. The best of many heads has been lucky, so the
+    first, which needs no training, gets the benefit of a standard error.
+    """
     if len(belief.signal) == 1 or not belief.signal.any():
         return 0
-    odds = np.abs(belief.odds)
+    odds, losses = np.abs(belief.odds), np.append(_LOSSES, min(claimed, HUGE))
+    odds[0] *= 1 + belief.error[0]
     right = expit(odds)
     # The growth of a Kelly bet is the divergence of its chance from the most that the loss allows.
-    growth = (right * odds - np.logaddexp(odds, 0))[..., None] - right[..., None] * _LOSSES
-    growth = np.where(odds[..., None] > _LOSSES, growth + np.logaddexp(_LOSSES, 0), 0)
+    growth = (right * odds - np.logaddexp(odds, 0))[..., None] - right[..., None] * losses
+    growth = np.where(odds[..., None] > losses, growth + np.logaddexp(losses, 0), 0)
     expected = guesses * np.einsum("hb,hbl->hl", belief.mass, growth)
-    # Each loss counts by how likely it is to be refuted. The small term breaks ties by signal.
-    worth = belief.signal * ((expected / (expected + _ENOUGH_NATS)) @ _LOSSES + 1e-6)
-    worth[0] *= _FIRST_HEAD + belief.error[0]
+    if (worth := belief.signal * expected[:, -1]).max() < _NATS_FOR_CLAIM:
+        # Each loss counts by how likely it is to be refuted. The small term breaks ties by signal.
+        worth = belief.signal * ((expected / (expected + _ENOUGH_NATS))[:, :-1] @ _LOSSES + 1e-6)
+    worth[0] *= _FIRST_HEAD
     return int(worth.argmax())

@@ -115,7 +115,7 @@ class RowStrategy:
         for run in scene.crowd:
             at, start = shared[start : start + run.rows], start + run.rows
             zero[at] = one[at] = take(run, at)
-            keys[at] = (np.arange(run.rows) + 0.5) / run.rows
+            keys[at] = (np.arange(run.rows) + 1) / run.rows  # so that a spare row breaks no rhythm
         start = scene.place
         for move in scene.moves:
             turns = np.arange(move.rows * scene.group)

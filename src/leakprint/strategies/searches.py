@@ -44,9 +44,11 @@ class SceneAttack(Attack):
     def plant(self, task: Any, rng: Generator) -> Plan | None:
         if (layout := self.strategy.layout(self.scene)) is None:
             return None
+        rows = total(self.scene.moves)
+        # A smaller group proves more of the same leak in a call, and a heavier user may show more.
         variants = [
-            self.on(scene, 1 + (total(scene.moves) > total(self.scene.moves)))  # a heavier user may show more
-            for scene in self.strategy.variants(self.scene)
+            self.on(each, 1 + 2 * (each.group < self.scene.group) + (total(each.moves) > rows))
+            for each in self.strategy.variants(self.scene)
         ]
         return Plan(layout, self.strategy.reader.decoders(layout), variants)
 

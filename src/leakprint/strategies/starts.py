@@ -51,7 +51,7 @@ def _both_leads(start: Start) -> list[Start]:
 STARTS = [
     *(
         Start(name, zero, one, crowd, weight * share, user=user)
-        for user, share in ((1 / 3, 1), (1, 0.25))  # the first leaves users enough to clear a threshold
+        for user, share in ((1 / 3, 2), (1, 0.5))  # the first leaves users enough to clear a threshold
         for name, zero, one, crowd, weight in (
             ("heavy-user", "low", "high", "middle/high", 2),
             ("spread-user", "low", "high/spread", "middle/spread", 2),
@@ -66,10 +66,10 @@ STARTS = [
     Start("extreme lone-row", "low", "high", "low"),  # a group hides what the first step alone does
     # One row matters most among few, and a leak of the size, or of a key, shows there first.
     Start("nearly-empty fewest extreme", "low", "high", "low", 8, group=1, few=True),
+    Start("nearly-empty fewest extreme", "low", "high", "low", 2, few=True),
     # Under a strict claim alone this is a scene of its own, and a leak in it may take thousands of calls.
     Start("nearly-empty fewest extreme", "low", "high", "low", 24, group=0.5, few=True),
-    Start("nearly-empty fewest extreme", "low", "high", "low", 2, few=True),
-    Start("nearly-empty fewest extreme", "high", "low", "high", 2, few=True),
+    Start("nearly-empty fewest extreme", "high", "low", "high", 2, group=1, few=True),
     Start("nearly-empty fewest extreme", "high", "low", "low", group=1, few=True),
     Start("nearly-empty fewest", "low", "high", "high", group=1, few=True),
     Start("nearly-empty fewest", "low", "high", "clusters", few=True),
@@ -168,6 +168,8 @@ _JOIN_KEYS = 2
 _CROWD_SHARES = (0.3, 0.65, 0.85, 0.45, 0.01, 0.97)
 # The weight of a bisection that a task favours, of any other, and of the random search.
 _EARLY_SWEEP, _LATE_SWEEP, _RANDOM_SEARCH = 2, 0.3, 6
+# The heavy starts, and those that a task favours beside the common ones, are played first by this factor.
+_AHEAD = 1.25
 # A group of this many natural groups shows an effect as large as the claim's in one trial.
 _AMPLIFIED = 3
 
@@ -183,8 +185,12 @@ def scene_attacks(
     attacks, group = list(first), min(natural_group(claim), strategy.largest_group)
     heaviest = 1.0 if attacks else max(start.weight for start in STARTS)  # no head start on the task's own
     for start in STARTS:
+        if claim.is_pure and start.group > 1:  # Laplace noise shows in smaller groups than Gaussian noise
+            start = start._replace(group=start.group / 2)
         if (scene := _scene(strategy, start, group)) is not None:
             names, weight = start.names.split(), min(start.weight, heaviest)
+            ahead = names[0] in favoured and (names[0] not in COMMON or start.weight > 1)
+            weight *= _AHEAD if ahead else 1
             attacks.append(SceneAttack(names, strategy, scene, weight, names[0] not in favoured))
     attacks += [SceneAttack((name,), strategy, s, screened=True) for name, s in _derived(strategy)]
     attacks += [SceneAttack(("size",), strategy, scene) for scene in _round_sizes(strategy)]

@@ -65,7 +65,7 @@ class VectorLayouts:
             if domain.enforced
         ]
         attacks += [fixed("fingerprint", self._code), *self.padded()]
-        attacks += [fixed("order-statistic", self._order_statistic, ranks=ranks) for ranks in _RANKS]
+        attacks += [fixed("order-statistic", self._order_statistic, weight=2, ranks=each) for each in _RANKS]
         attacks += [grouped("dense", self._dense, 1, most, reach=reach) for reach in _SHORT]
         return [*attacks, fixed("probe", self._probe, scout=True)]
 

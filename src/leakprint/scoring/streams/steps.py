@@ -30,7 +30,7 @@ class Rise(Decoder):
         self.stream = stream
 
     def score(self, outputs: Outputs) -> Floats:
-        return np.stack([self.stream.rises(outputs, shift) for shift in (0, 1)])
+        return np.stack([outputs.shared(self.stream.rises), self.stream.rises(outputs, 1)])
 
 
 class OwnNoise(Decoder):
@@ -54,12 +54,12 @@ class OwnNoise(Decoder):
         variance = np.maximum(square - mean**2, 0)
         # A mean is believed as far as it stands out from its own error.
         mean = garrote(mean, _STANDS_OUT**2 * variance / self.calls)
-        lean = self.stream.rises(outputs) - mean - self.stream.group / 2
+        lean = outputs.shared(self.stream.rises) - mean - self.stream.group / 2
         return (lean / (variance + (_LEAST_NOISE * self.stream.group) ** 2))[None]
 
     def learn(self, outputs: Outputs, bits: Bits) -> None:
         if self.calls < _ENOUGH:
-            noise = self.stream.rises(outputs) - self.stream.group * bits
+            noise = outputs.shared(self.stream.rises) - self.stream.group * bits
             self.calls += len(noise)
             self.sums = self.sums + np.stack([noise.sum(axis=0), (noise**2).sum(axis=0)])
 
