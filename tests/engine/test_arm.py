@@ -3,6 +3,7 @@ import pytest
 
 import leakprint as lp
 from leakprint.engine.options import Options
+from leakprint.scoring.outputs import Outputs
 
 
 @pytest.fixture
@@ -28,6 +29,17 @@ def test_staking_the_trust_is_one_mixture_with_no_bet(trust):
 
 def test_an_arm_that_has_lost_still_stakes_a_little(trust):
     assert 0 < trust(-1e4) < 0.2
+
+
+def test_two_nats_win_back_the_trust_of_an_arm_however_much_it_has_lost():
+    session = Options(lp.Queries(), lp.DP(1), rng=0).session()
+    inputs = session.ask()
+    arm, ledger = session.open[0].arm, session.referee.ledger
+    arm.prior, arm.distinct, arm.earned[3] = 0.4, 1, -20
+    session.tell(Outputs([0.0] * len(inputs)))
+    assert arm.trust(ledger, 3) < 0.2
+    arm.earned[3] += 2
+    assert arm.trust(ledger, 3) > 0.8
 
 
 def test_the_losses_of_others_count_only_against_an_arm_that_ties_with_them(trust):

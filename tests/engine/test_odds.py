@@ -74,6 +74,26 @@ def test_the_head_with_the_larger_loss_wins_over_the_one_that_is_more_often_righ
     assert best_head(trained(draw, 4000)[1], 10_000) == 1
 
 
+def test_the_head_that_is_more_often_right_wins_against_a_claim_that_both_break():
+    def draw(bits, rng):
+        return [bits & (rng.random(len(bits)) < 0.1), bits ^ (rng.random(len(bits)) < 0.1)]
+
+    belief = trained(draw, 4000)[1]
+    assert [best_head(belief, 10_000, claimed) for claimed in (0.5, np.inf)] == [1, 0]
+
+
+def test_a_value_that_repeats_under_one_bit_is_believed_sooner_than_another_bin():
+    def draw(bits, rng):
+        return np.where(bits & (rng.random(len(bits)) < 0.06), 0.3, rng.normal(size=len(bits)))
+
+    def signals(seed):
+        tally, plain = trained(draw, 400, seed)
+        return believe(*tally.summary(), tally.narrow).signal[0], plain.signal[0]
+
+    as_atom, as_bin = np.mean([signals(seed) for seed in range(10)], axis=0)
+    assert as_atom > max(0.5, as_bin + 0.2)
+
+
 def hint_of(scores, bits):
     tally = Tally(1)
     tally.add(np.array([scores], float), np.array(bits, bool), len(bits))

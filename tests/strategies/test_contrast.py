@@ -35,6 +35,27 @@ def test_a_jump_is_told_from_a_slope_in_9_tries_of_10(output, part):
     assert found.count(part) >= 18
 
 
+@pytest.mark.parametrize(("slope", "clear"), [(0.9, False), (4, True)])
+def test_an_even_slope_is_a_jump_if_it_is_steeper_than_the_claim_allows(slope, clear):
+    rng = np.random.default_rng(0)
+    parts = [observed(lambda bit, n=n: slope * (n + 20 * bit) + rng.normal(), rng, 20) for n in (0, 20, 40)]
+    assert jumps(parts).max() < 2.5
+    assert (jumps(parts, allowed=1).max() > 2.5) == clear
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        lambda bit, rng: {"top": ("a", "bc"[bit]), "count": rng.normal()},
+        lambda bit, rng: {"counts": {"a": rng.normal(), "bc"[bit]: rng.normal()}},
+    ],
+    ids=["label", "key"],
+)
+def test_a_word_deep_inside_an_output_is_a_large_effect(output):
+    rng = np.random.default_rng(0)
+    assert effect_size(observed(lambda bit: output(bit, rng), rng)) > 5
+
+
 def test_parts_that_share_their_ends_show_a_jump_more_clearly():
     rng, scores = np.random.default_rng(0), []
     for _ in range(20):

@@ -74,7 +74,7 @@ def test_the_parts_of_a_scene_lead_from_one_input_to_the_other(task):
 def test_runs_come_in_order_or_take_turns_around_the_moving_row():
     task = lp.Records(6, lp.Box(0, 9, integer=True), "replace")
     crowd, moves = (Run((1.0,), 3), Run((2.0,), 2)), (Move((0.0,), (9.0,)),)
-    for mixed, expected in [(False, [1, 1, 9, 1, 2, 2]), (True, [1, 2, 9, 1, 2, 1])]:
+    for mixed, expected in [(False, [1, 1, 9, 1, 2, 2]), (True, [1, 2, 9, 1, 1, 2])]:
         layout = task.strategy.layout(Scene(crowd, moves, place=2, mixed=mixed))
         assert layout.values[layout.one, 0].tolist() == expected
 
