@@ -14,7 +14,7 @@ from leakprint.strategies.base import Attack, Plan, fixed, grouped
 from leakprint.strategies.planting import free_rows, inside, nearest_zero, orthogonal_signs, spaced, to_edge
 from leakprint.strategies.readers.axes import AxisReader
 from leakprint.strategies.readers.centres import CentreReader
-from leakprint.strategies.vectors import FAR, MAIN_WEIGHT, VectorLayouts
+from leakprint.strategies.vectors import CODE_WEIGHT, FAR, MAIN_WEIGHT, VectorLayouts
 
 # A cloud that spans more columns than this has too few rows near each other to shape a cell.
 _CLOUD_COLUMNS, _CLOUD_ROWS = 32, 4096
@@ -62,7 +62,7 @@ class CentreLayouts(_Layouts):
             grouped("anchored", self._anchored, group, most, MAIN_WEIGHT),
             grouped("scattered", self._scattered, large, most, MAIN_WEIGHT),
         ]
-        attacks += [fixed("k-copies", self._copies, fraction=fraction) for fraction in self.fractions()]
+        attacks += [fixed("k-copies", self._copies, weight=CODE_WEIGHT, fraction=f) for f in self.fractions()]
         attacks += [
             grouped("anchored", self._anchored, large, most),
             grouped("scattered", self._scattered, group, most),

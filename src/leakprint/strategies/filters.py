@@ -13,7 +13,7 @@ from numpy.random import Generator
 
 from leakprint.domains import Dates, Table
 from leakprint.strategies.base import Attack
-from leakprint.strategies.contrast import effect_size, jumps
+from leakprint.strategies.contrast import effect_size, effect_sizes, jumps
 from leakprint.strategies.palette import compact
 from leakprint.strategies.planting import MOST_NUMBERS
 from leakprint.strategies.rows import PARTS, RowStrategy
@@ -30,8 +30,9 @@ _MOST_ROWS, _MOST_COPIES = 1024, 16
 _STANDS_OUT, _MOST_TRIES = 2.5, 3
 # A shift of this many deviations in every batch means that most rows count.
 _UNFILTERED = 8
-# A row's numbers are tried at their far ends in this many copies of it, for at most this many numbers.
-_COPIES, _MOST_NUMBERS = 8, 16
+# A row's numbers are tried at their ends in this many copies of it, for at most this many numbers. An end is
+# kept if it multiplies the effect by this and adds a deviation.
+_COPIES, _MOST_NUMBERS, _STRONGER = 8, 16, 1.1
 # The examples that get a bet of their own from the start, and the weight of that on a row that was found.
 _EXAMPLE_BETS, _BET_WEIGHT = 3, 4
 
@@ -168,16 +169,16 @@ class GroupTest(Explorer):
             batch = batch._replace(start=batch.start + first, size=last - first + 1)
 
     def _strengthen(self, row: Point) -> Steps[None]:
-        """Try each of the row's numbers at its far end, and offer the row with those that show more there."""
-        strategy, levels = self.strategy, self.strategy.palette.levels(row)
-        if not len(numbers := np.flatnonzero(_amounts(strategy) & (levels != self._far))[:_MOST_NUMBERS]):
-            return
-        rows = [row, *(strategy.palette.changed(row, at, compact(self._far)) for at in numbers.tolist())]
+        """Try each of the row's numbers at either end, and offer the row with those that show more there."""
+        strategy, palette = self.strategy, self.strategy.palette
+        numbers, ends = np.flatnonzero(_amounts(strategy)).tolist(), map(palette.point, ("low", "high"))
+        rows = [row, *(palette.changed(row, at, end) for end in ends for at in numbers[:_MOST_NUMBERS])]
         copies = min(_COPIES, strategy.largest_group)
         trials = yield Request([strategy.edited(_bets(strategy, r)[0], group=copies) for r in rows], _CALLS)
-        for trial, score in zip(trials, jumps(trials), strict=True):
-            changed = strategy.palette.levels(trial.scene.moves[0].one)
-            levels = np.where((changed == self._far) & (score >= _STANDS_OUT), changed, levels)
+        effects, levels = effect_sizes(trials), palette.levels(row)
+        for better in np.argsort(effects)[np.sort(effects) > _STRONGER * effects[0] + 1]:
+            changed = palette.levels(trials[better].scene.moves[0].one)
+            levels = np.where(changed == palette.levels(row), levels, changed)
         if compact(levels) != row:
             self._offer(compact(levels))
 

@@ -19,11 +19,12 @@ _STAGES = (6, 12, 24)
 # It then earns a bet if it beats the best by this factor. The best fades by `_FADE` a scene, so that a lucky
 # score does not shut out all later ones.
 _BETTER, _FADE = 1.25, 0.98
-# How much faster it goes while scenes of the table are still untried.
-_STARTS_HASTE = 5
+# While scenes of the table are untried it goes this much faster, and is urgent for so many calls, since a
+# leak that one of them shows must not be missed. The likeliest bets and bisections first get the last number.
+_STARTS_HASTE, _URGENT, _PATIENCE = 5, 800, 300
 # About how far `effect_size` understates an effect after the last stage.
 _UNDERSTATED = 0.3
-# The scenes before the first ascent, and from one to the next.
+# The fewest scenes before the first ascent, which waits for the table's; and from one to the next.
 _FIRST_ASCENT, _BETWEEN_ASCENTS = 24, 32
 # The most edits in a step of an ascent, and the calls on each.
 _EDITS, _EDIT_CALLS = 20, 6
@@ -43,6 +44,8 @@ class RandomSearch(Explorer):
     scene gets a coordinate ascent: all its edits are tried side by side, for as long as one of them gains.
     """
 
+    urgent, patience = _URGENT, _PATIENCE
+
     def __init__(
         self, strategy: RowStrategy, scene: Scene, weight: float, group: int, amplified: int
     ) -> None:
@@ -61,11 +64,11 @@ class RandomSearch(Explorer):
     def search(self, rng: Generator) -> Steps[None]:
         for tried in count(1):
             scene = self.strategy.pinned((self._climb.propose(rng) or (self.scene,))[0])
-            self.pace = _STARTS_HASTE if self._climb.starts else 1
+            self.pace, self.urgent = (_STARTS_HASTE, _URGENT) if self._climb.starts else (1, 0)
             if scene.group == 1 and (not self.record or rng.random() < 0.5):
                 scene = self._grown(scene, self._amplified)
             yield from self._screen(scene)
-            if tried % _BETWEEN_ASCENTS == _FIRST_ASCENT:
+            if tried % _BETWEEN_ASCENTS == _FIRST_ASCENT and not self._climb.starts:
                 yield from self._ascend(rng)
 
     def _screen(self, scene: Scene) -> Steps[None]:

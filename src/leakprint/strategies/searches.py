@@ -85,10 +85,11 @@ class Explorer(SceneAttack, Stateful):
     """A search that starts from its scene. The bets that it has `earned` wait there for the engine.
 
     For its next trials, `pace` multiplies its weight, and it may exceed its share until it has had
-    `urgent` calls. A resumed audit starts `search` again, with what `learned` names.
+    `urgent` calls, once exploring has had `patience`. A resumed audit starts `search` again, with what
+    `learned` names.
     """
 
-    pace, urgent = 1.0, 0
+    pace, urgent, patience = 1.0, 0, 0
     earned: Sequence[SceneAttack] = ()
 
     def start(self, starts: deque[Scene]) -> Self:

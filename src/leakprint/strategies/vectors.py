@@ -38,6 +38,8 @@ FAR, _SHORT = 1e3, (2.0**-4, 2.0**-12)
 # The weight of a task's likeliest layouts, whose decoders may need dozens of calls before they show anything.
 # Those with rows far outside have it too: where a mechanism must enforce the domain, it often fails to.
 MAIN_WEIGHT = 3
+# That of the paper's codes, which show an exact answer within a few calls.
+CODE_WEIGHT = 2
 _PROBE_SLOTS = 8
 
 
@@ -64,8 +66,8 @@ class VectorLayouts:
             for name in names
             if domain.enforced
         ]
-        attacks += [fixed("fingerprint", self._code), *self.padded()]
-        attacks += [fixed("order-statistic", self._order_statistic, weight=2, ranks=each) for each in _RANKS]
+        attacks += [fixed("fingerprint", self._code, weight=CODE_WEIGHT), *self.padded()]
+        attacks += [fixed("order-statistic", self._order_statistic, ranks=each) for each in _RANKS]
         attacks += [grouped("dense", self._dense, 1, most, reach=reach) for reach in _SHORT]
         return [*attacks, fixed("probe", self._probe, scout=True)]
 
