@@ -114,8 +114,8 @@ class Exploration(Stateful):
             return 0
         if arm is None or not entry.issued:
             return max(entry.issued, _UNPLAYED) / weight
-        # One call with many slots tells more than a lone slot's first round.
-        calls = (entry.issued + FIRST_CALLS * (arm.slots > 1)) / weight
+        # One call with many slots that shows nothing tells more than a lone slot's first round.
+        calls = (entry.issued + FIRST_CALLS * (arm.slots > 1) * (1 - arm.signal)) / weight
         calls /= plausibility(self.portfolio.referee.claim, arm.admitted.steps, self._bound)
         calls /= self._prospect(arm.slots)
         learning = entry.issued < _LATE_CALLS + _CALLS_TO_LEARN * entry.attack.weight
