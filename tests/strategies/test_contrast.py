@@ -56,6 +56,17 @@ def test_a_word_deep_inside_an_output_is_a_large_effect(output):
     assert effect_size(observed(lambda bit: output(bit, rng), rng)) > 5
 
 
+def test_a_few_calls_that_agree_show_a_lack_of_noise_only_if_the_noise_is_continuous():
+    """Seeded. Three tosses of this coin agree half of the time."""
+    rng = np.random.default_rng(0)
+
+    def large(output):
+        return sum(effect_size(observed(output, rng, calls=6)) > 2 for _ in range(50))
+
+    assert large(lambda bit: 1.0 * (rng.random() < 0.2)) <= 3
+    assert large(lambda bit: bit * rng.normal()) >= 40
+
+
 def test_parts_that_share_their_ends_show_a_jump_more_clearly():
     rng, scores = np.random.default_rng(0), []
     for _ in range(20):
