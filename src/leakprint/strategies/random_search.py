@@ -20,11 +20,13 @@ _STAGES = (6, 12, 24)
 # score does not shut out all later ones.
 _BETTER, _FADE = 1.25, 0.98
 # While scenes of the table are untried it goes this much faster, and is urgent for so many calls, since a
-# leak that one of them shows must not be missed. The likeliest bets and bisections first get the last number.
-_STARTS_HASTE, _URGENT, _PATIENCE = 5, 800, 300
+# leak that one of them shows must not be missed.
+_STARTS_HASTE, _URGENT = 5, 800
+# The calls of exploring before that: enough for the likeliest bets, and for the first bisections to end.
+_PATIENCE = 900
 # About how far `effect_size` understates an effect after the last stage.
 _UNDERSTATED = 0.3
-# The fewest scenes before the first ascent, which waits for the table's; and from one to the next.
+# The scenes before the first ascent, and from one to the next.
 _FIRST_ASCENT, _BETWEEN_ASCENTS = 24, 32
 # The most edits in a step of an ascent, and the calls on each.
 _EDITS, _EDIT_CALLS = 20, 6
@@ -68,7 +70,7 @@ class RandomSearch(Explorer):
             if scene.group == 1 and (not self.record or rng.random() < 0.5):
                 scene = self._grown(scene, self._amplified)
             yield from self._screen(scene)
-            if tried % _BETWEEN_ASCENTS == _FIRST_ASCENT and not self._climb.starts:
+            if tried % _BETWEEN_ASCENTS == _FIRST_ASCENT:
                 yield from self._ascend(rng)
 
     def _screen(self, scene: Scene) -> Steps[None]:
