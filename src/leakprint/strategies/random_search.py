@@ -11,7 +11,7 @@ from leakprint.strategies.climbing import Climb
 from leakprint.strategies.contrast import effect_size, effect_sizes
 from leakprint.strategies.rows import RowStrategy
 from leakprint.strategies.scene import Scene
-from leakprint.strategies.searches import Explorer, Request, Steps
+from leakprint.strategies.searches import HEAD_START, Explorer, Request, Steps
 
 # A scene gets each of these numbers of calls in turn, for as long as it seems the best so far. Most stop at
 # the first, which is enough to show a gross leak.
@@ -22,8 +22,6 @@ _BETTER, _FADE = 1.25, 0.98
 # While scenes of the table are untried it goes this much faster, and is urgent for so many calls, since a
 # leak that one of them shows must not be missed.
 _STARTS_HASTE, _URGENT = 5, 800
-# The calls of exploring before that: enough for the likeliest bets, and for the first bisections to end.
-_PATIENCE = 900
 # About how far `effect_size` understates an effect after the last stage.
 _UNDERSTATED = 0.3
 # The scenes before the first ascent, and from one to the next.
@@ -46,7 +44,7 @@ class RandomSearch(Explorer):
     scene gets a coordinate ascent: all its edits are tried side by side, for as long as one of them gains.
     """
 
-    urgent, patience = _URGENT, _PATIENCE
+    urgent, patience = _URGENT, HEAD_START
 
     def __init__(
         self, strategy: RowStrategy, scene: Scene, weight: float, group: int, amplified: int

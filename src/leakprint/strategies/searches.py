@@ -20,6 +20,9 @@ from leakprint.strategies.rows import RowStrategy
 from leakprint.strategies.scene import Scene, total
 
 T = TypeVar("T")
+# The calls of exploring before a search with no lead is urgent: enough for the likeliest bets, and for the
+# first bisections to end.
+HEAD_START = 900
 
 
 class SceneAttack(Attack):
