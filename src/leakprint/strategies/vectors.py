@@ -91,7 +91,7 @@ class VectorLayouts:
 
     def padded(self) -> list[Attack]:
         """A padded code for each fraction."""
-        return [fixed("padded", self._code, fraction=fraction) for fraction in self.fractions()]
+        return [fixed("padded", self._code, fraction=each, weight=CODE_WEIGHT) for each in self.fractions()]
 
     def _code(self, rng: Generator, fraction: float = 1.0) -> Plan:
         """Gen's codewords in `fraction` of the columns, padded and permuted, scaled to the domain's edge."""
