@@ -194,7 +194,7 @@ def test_memory_does_not_grow_with_the_calls():
         return tracemalloc.get_traced_memory()[1], tracemalloc.stop()
 
     # The variants' samples, which are bounded, take some millions of calls to fill.
-    assert peak(30_000_000)[0] < 1.2 * peak(10_000_000)[0]
+    assert peak(30_000_000)[0] < 1.2 * peak(3_000_000)[0]
 
 
 @pytest.mark.parametrize("entry", TIGHT, ids=lambda entry: entry.name)

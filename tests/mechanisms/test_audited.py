@@ -41,3 +41,14 @@ def test_it_is_not_refuted(name):
         rng=0,
     )
     assert result.raised == 0
+
+
+def test_an_unlucky_first_call_does_not_cost_the_bound():
+    """The bound comes from a light bet, whose first call shows nothing on about a third of the seeds."""
+    arguments, task, _ = CASES["GaussianMean"]
+    options = {"confidence": 1 - 1e-6, "floats": True, "max_calls": 2000, "explain": False}
+    results = [
+        lp.audit(mechanisms.GaussianMean(*arguments, rng=seed + 1), task, CLAIM, rng=seed, **options)
+        for seed in range(8)
+    ]
+    assert sum(result.lower_bound > 0.2 for result in results) >= 7

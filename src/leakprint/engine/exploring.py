@@ -19,8 +19,8 @@ FIRST_CALLS = 4
 # So that a heavy attack gets a head start, an unplayed bet counts as having had these many calls, and a
 # search as having had these many more.
 _UNPLAYED, _SEARCH_HEAD_START = 2, 8
-# After these many calls of exploring, a task's unplayed bets go first. Or variants, which keep joining on a
-# tight mechanism, could keep a light one from ever being played.
+# After these many calls of exploring, a task's bets that lack their first calls go first. Or variants, which
+# keep joining on a tight mechanism, could keep a light one from ever showing what it can.
 _LONGEST_WAIT = 400
 # From these many calls on, no bet weighs less than 1: a weak leak takes as many to see in any of them.
 _LATE_CALLS = 16
@@ -110,7 +110,7 @@ class Exploration(Stateful):
             found = entry.attack.scene is not None and entry.issued > _FOUND_CALLS
             most = entry.parent.attack.weight + _VARIANT_WEIGHT + self.explored / _CALLS_A_WEIGHT
             weight = min(weight, _FOUND_WEIGHT if found else most)
-        if arm is None and not entry.issued and entry.parent is None and self.explored > _LONGEST_WAIT:
+        if entry.issued < FIRST_CALLS and entry.parent is None and self.explored > _LONGEST_WAIT:
             return 0
         if arm is None or not entry.issued:
             return max(entry.issued, _UNPLAYED) / weight
