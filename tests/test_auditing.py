@@ -193,8 +193,8 @@ def test_memory_does_not_grow_with_the_calls():
         audit(noisy_sum(1), batched=True, max_calls=calls, attacks="zero-row")
         return tracemalloc.get_traced_memory()[1], tracemalloc.stop()
 
-    # The variants' samples, which are bounded, take some millions of calls to fill.
-    assert peak(30_000_000)[0] < 1.2 * peak(3_000_000)[0]
+    # The variants' samples, which are bounded, take tens of millions of calls to fill.
+    assert peak(60_000_000)[0] < 1.15 * peak(30_000_000)[0]
 
 
 @pytest.mark.parametrize("entry", TIGHT, ids=lambda entry: entry.name)
