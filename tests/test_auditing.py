@@ -193,6 +193,7 @@ def test_memory_does_not_grow_with_the_calls():
         audit(noisy_sum(1), batched=True, max_calls=calls, attacks="zero-row")
         return tracemalloc.get_traced_memory()[1], tracemalloc.stop()
 
+    peak(10_000)  # the first audit in a process also pays for imports and caches
     # The variants' samples, which are bounded, take tens of millions of calls to fill.
     assert peak(60_000_000)[0] < 1.15 * peak(30_000_000)[0]
 
