@@ -98,7 +98,7 @@ class Exploration(Stateful):
             return (3, math.inf, True) if done else (1, self._calls_for_weight(entry), entry.parent is None)
         if isinstance(arm, TrialArm) and arm.waiting:
             return 3, 0, True
-        urgent = entry.issued < search.urgent and self.explored >= search.patience
+        urgent = entry.issued < search.urgent and self.explored >= search.urgent_from
         overdraft = (_LEAST_OVERDRAFT + _OVERDRAFT_SHARE * self.explored) * urgent
         calls = (entry.issued + _SEARCH_HEAD_START) / (search.weight * search.pace)
         return 0 if self.search_credit > -overdraft else 2, calls, True

@@ -31,7 +31,7 @@ _ROUNDING = 1e-9
 _STEP_ERROR = 1e-4
 # The relative error of a deviation that is pooled over a bisection's first calls.
 _DEVIATION_ERROR = 0.15
-# The least squared residual, as a share of the noise's variance: see `_least_square`.
+# The least squared residual, as a share of the noise's variance: see `_square_floor`.
 _CONTINUOUS_SQUARE, _DISCRETE_SQUARE = 1e-6, 0.3
 # No few calls can tell a larger effect from this one.
 _LARGEST_EFFECT = 12.0
@@ -121,7 +121,7 @@ def _shifts(trials: Sequence[Observations], chained: bool = False) -> tuple[Floa
     overall = squares.mean(axis=1, keepdims=True) if squares.size else squares
     spreads = np.hstack([overall, squares[:, :_OWN_SPREADS]])
     values = np.column_stack([numbers.sum(axis=1), numbers[:, :_OWN_SPREADS]])
-    spreads = np.log(spreads + list(map(_least_square, spreads.T, values.T)))
+    spreads = np.log(spreads + list(map(_square_floor, spreads.T, values.T)))
     spreads[sizes[cells] < 2] = spreads.mean(axis=0)
     marks = _indicators([own for each in trials for own in each.marks])
     families = [numbers, _columns([row for each in trials for row in each.features])]
@@ -141,7 +141,7 @@ def _shifts(trials: Sequence[Observations], chained: bool = False) -> tuple[Floa
     return (means[starts + 1] - means[starts]) * both, np.sqrt(shares[starts] + shares[starts + 1]), chance
 
 
-def _least_square(squares: Floats, values: Floats) -> float:
+def _square_floor(squares: Floats, values: Floats) -> float:
     """What is added to squared residuals before their log is taken. It sets how much no noise stands out.
 
     Where noisy calls repeat a value the noise is discrete, and a few calls may all agree by chance.

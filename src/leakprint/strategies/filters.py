@@ -18,7 +18,7 @@ from leakprint.strategies.palette import compact
 from leakprint.strategies.planting import MOST_NUMBERS
 from leakprint.strategies.rows import PARTS, RowStrategy
 from leakprint.strategies.scene import Move, Point, Run, Scene
-from leakprint.strategies.searches import HEAD_START, Explorer, Request, SceneAttack, Steps
+from leakprint.strategies.searches import URGENT_FROM, Explorer, Request, SceneAttack, Steps
 
 # Its weight among the searches. While it follows a lead or nothing reacts it goes on faster, and is urgent.
 _WEIGHT, _HASTE, _URGENT = 8.0, 4.0, 1024
@@ -89,7 +89,7 @@ class GroupTest(Explorer):
     """
 
     learned = ("rounds", "finds")
-    pace, urgent, patience = _HASTE, _URGENT, HEAD_START
+    pace, urgent, urgent_from = _HASTE, _URGENT, URGENT_FROM
 
     def __init__(self, strategy: RowStrategy) -> None:
         palette, amounts = strategy.palette, _amounts(strategy)
@@ -185,7 +185,7 @@ class GroupTest(Explorer):
     def _set_pace(self, hurry: bool) -> None:
         """Other searches need their turn, once this one has found a row or has seen that any row will do."""
         self.pace = (_HASTE if hurry else 1) / (1 + self.finds) ** 2
-        self.urgent, self.patience = _URGENT * (hurry and not self.finds), 0
+        self.urgent, self.urgent_from = _URGENT * (hurry and not self.finds), 0
 
     def _offer(self, row: Point) -> None:
         alone, *others = _bets(self.strategy, row)

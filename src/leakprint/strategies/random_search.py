@@ -11,7 +11,7 @@ from leakprint.strategies.climbing import Climb
 from leakprint.strategies.contrast import effect_size, effect_sizes
 from leakprint.strategies.rows import RowStrategy
 from leakprint.strategies.scene import Scene
-from leakprint.strategies.searches import HEAD_START, Explorer, Request, Steps
+from leakprint.strategies.searches import URGENT_FROM, Explorer, Request, Steps
 
 # A scene gets each of these numbers of calls in turn, for as long as it seems the best so far. Most stop at
 # the first, which is enough to show a gross leak.
@@ -44,7 +44,7 @@ class RandomSearch(Explorer):
     scene gets a coordinate ascent: all its edits are tried side by side, for as long as one of them gains.
     """
 
-    urgent, patience = _URGENT, HEAD_START
+    urgent, urgent_from = _URGENT, URGENT_FROM
 
     def __init__(
         self, strategy: RowStrategy, scene: Scene, weight: float, group: int, amplified: int

@@ -22,7 +22,7 @@ from leakprint.strategies.scene import Scene, total
 T = TypeVar("T")
 # The calls of exploring before a search with no lead is urgent: enough for the likeliest bets, and for the
 # first bisections to end.
-HEAD_START = 900
+URGENT_FROM = 900
 
 
 class SceneAttack(Attack):
@@ -88,11 +88,11 @@ class Explorer(SceneAttack, Stateful):
     """A search that starts from its scene. The bets that it has `earned` wait there for the engine.
 
     For its next trials, `pace` multiplies its weight, and it may exceed its share until it has had
-    `urgent` calls, once exploring has had `patience`. A resumed audit starts `search` again, with what
+    `urgent` calls, once exploring has had `urgent_from`. A resumed audit starts `search` again, with what
     `learned` names.
     """
 
-    pace, urgent, patience = 1.0, 0, 0
+    pace, urgent, urgent_from = 1.0, 0, 0
     earned: Sequence[SceneAttack] = ()
 
     def start(self, starts: deque[Scene]) -> Self:
