@@ -66,3 +66,13 @@ def test_grades_keep_the_chance_of_being_right():
     grades, merged, shares = grade(odds, mass)
     assert grades[1] != grades[3] != grades[2]
     assert shares @ (1 / (1 + np.exp(-merged))) == pytest.approx(mass @ (1 / (1 + np.exp(-np.abs(odds)))))
+
+
+@pytest.mark.parametrize("claim", [lp.GDP(1), lp.ZCDP(0.5)], ids=str)
+@pytest.mark.parametrize(("slots", "odds"), [(4, 3.0), (10, 2.0), (10, 3.0)])
+def test_the_few_caps_that_are_tried_gain_nine_tenths_of_what_many_would(claim, slots, odds, monkeypatch):
+    grid, guesses = make_grid(claim.level), Guesses(np.array([odds]), np.ones(1), slots, 1)
+    point = int(np.searchsorted(grid, claim.level))
+    growth = tune(claim, grid, point, guesses)[1][point]
+    monkeypatch.setattr("leakprint.engine.stakes._CAP_COSTS", np.geomspace(0.01, 1, 60))
+    assert growth > 0.9 * tune(claim, grid, point, guesses)[1][point] > 0

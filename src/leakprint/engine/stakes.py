@@ -38,8 +38,9 @@ _MOST_SLACK = 30
 # Below this m*d the largest useful limit costs too little to look for a better one.
 _NO_SLACK = 3e-5
 # Far above the cap, the best one makes m*d*S*C about equal to the mean of ln W. A cap that is seldom
-# reached should cost much less. These shares of that mean are tried.
-_CAP_COSTS = np.array([0.02, 0.07, 0.25, 0.8])
+# reached should cost much less. These shares of that mean are tried, closely spaced where the growth of a
+# few slots hangs on them.
+_CAP_COSTS = np.array([0.02, 0.06, 0.13, 0.25, 0.45, 0.8])
 _MOST_LOG_CAP = 700  # whose exponential is still a double
 # Three-point Gauss-Hermite quadrature, for ln W taken as normal.
 _NODES, _NODE_WEIGHTS = np.array([-(3**0.5), 0, 3**0.5]), np.array([1, 4, 1]) / 6
