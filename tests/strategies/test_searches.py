@@ -159,3 +159,19 @@ def test_searching_a_correct_mechanism_keeps_few_bets_and_counts_every_call():
     assert not result.refuted
     assert sum(share.calls for share in result.attacks) == result.calls == len(made)
     assert len(result.attacks) <= 24
+
+
+def test_a_bisection_is_not_misled_by_the_log_of_a_distance(mostly_refuted):
+    """From afar, a centre that comes evenly nearer to a row seems to jump."""
+    entry = lp.zoo.get("ball-exact-test")
+    assert mostly_refuted(lambda x, rng: entry.make(rng)(x), entry.task, entry.claim, wins=3, max_calls=500)
+
+
+def test_a_report_for_each_row_is_tested_at_every_row_at_once(mostly_refuted):
+    """The odds are those for two labels, and there are eight. A lone slot would need about 100 calls."""
+
+    def mechanism(labels, rng):
+        kept = rng.random(len(labels)) < math.e / (1 + math.e)
+        return np.where(kept, labels, (labels + rng.integers(1, 8, len(labels))) % 8)
+
+    assert mostly_refuted(mechanism, lp.Records(40, lp.Categories(8), "replace"), wins=6, max_calls=12)

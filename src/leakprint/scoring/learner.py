@@ -50,12 +50,14 @@ class Features:
     `compute` gives an array by call and feature, with NaN for what is missing. With `per_slot` it gives one
     by call, slot and feature; the slots must then be alike, and share what they learn. A call's features
     must depend on that call's output alone. `words` say what they are, and `first` what the first one is.
+    One that `bends`, as the log of a distance does, changes unevenly even where the output changes evenly.
     """
 
     words: str
     compute: Callable[[Outputs], Floats]
     per_slot: bool = False
     first: str = ""
+    bends: bool = False
 
     @property
     def first_words(self) -> str:

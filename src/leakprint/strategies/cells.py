@@ -31,6 +31,9 @@ _CROWDING = 4
 _LONE_KEYS, _LONE_CELLS = 20, 6
 # The weight of rows on the edges of bins. No other attack has them, and its learner must read two bins.
 _EDGES = 6
+# The weights of the call that sees whether the output has an entry for each row, as under local privacy, and
+# of the bet on those entries. That tests every row in each call, so it should start before a lone slot leads.
+_EACH_ROW, _OWN_PLACES = 3, 6
 
 
 @dataclass(frozen=True)
@@ -45,10 +48,10 @@ class CellLayouts:
         if free_rows(self.space) == 1:
             return []
         tabular = isinstance(self.space.domain, Table) or self.space.domain.width == 1
-        weight = 1.5 if tabular else 0.5
+        weight, each_row = (1.5, _EACH_ROW) if tabular else (0.5, 0.5)
         attacks = [fixed("rows", lambda rng, by: self._members(), weight=weight, by="value")]
         if self.space.neighbors != "add-remove":
-            attacks.append(fixed("rows", self._each_row, weight=weight))
+            attacks.append(fixed("rows", self._each_row, weight=each_row))
         if tabular:
             return [*attacks, fixed("cells", self._look, group=group)]
         attacks[-1].aliases = ("cells",)  # a vector has no cells, and each row is the nearest thing
@@ -81,7 +84,7 @@ class CellLayouts:
         codes = {label: code for v in lists if not isinstance(v, int) for code, label in enumerate(v)}
         places = Places((len(space.background) + np.arange(slots) + 0.5) / total, total, {}, codes)
         read, sizes = Features("the slot's place", places.read, per_slot=True), Sizes(slots)
-        placed = fixed("rows", lambda rng, by: _plan(layout, read), weight=2, by="place")
+        placed = fixed("rows", lambda rng, by: _plan(layout, read), weight=_OWN_PLACES, by="place")
         return Plan(layout, [sizes], [placed], choose=lambda: [placed] * (sizes.entries >= max(2, total)))
 
     def _look(self, rng: Generator, group: int) -> Plan:

@@ -50,8 +50,10 @@ class Sweep(Explorer):
     def _bisect(self) -> Steps[None]:
         strategy, scene, led = self.strategy, self.scene, False
         calls, whole = _PART_CALLS * min(1 + self.passes, _MOST_REPEATS), strategy.layout(scene)
-        # A feature that bends where the output does not would mislead every pass.
-        features = strategy.reader.trial_features(whole) if whole and self.passes % 2 == 0 else ()
+        # From afar a bend looks like a jump, so the features that bend wait for every second pass. The others
+        # sit that pass out: any feature may mislead.
+        features = strategy.reader.trial_features(whole) if whole else ()
+        features = [each for each in features if each.bends == (self.passes % 2 == 1)]
         del whole  # or every sweep would hold a layout
         while True:
             for _ in range(_LED_TRIES if led else _MOST_TRIES):

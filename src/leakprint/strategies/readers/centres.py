@@ -60,7 +60,7 @@ class CentreReader(Reader):
         if layout.count > 1:
             return []
         compute = OfPoints(self.dim, _Landmarks(Geometry.of(layout, self.dim), self.k).features)
-        return [Features("the centres' distances from the rows", compute, first=_FIRST)]
+        return [Features("the centres' distances from the rows", compute, first=_FIRST, bends=True)]
 
     def _response(self, layout: Layout) -> tuple[Floats, Floats] | None:
         return super()._response(layout) if self.k == 1 else None
