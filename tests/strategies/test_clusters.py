@@ -117,3 +117,9 @@ def test_many_slots_are_read_through_noise_that_a_top_vectors_columns_share(most
 
     task = lp.TopVector(400, lp.Ball(24), "replace")
     assert mostly_refuted(mechanism, task, lp.DP(5, 1e-6), attacks="anchored", max_calls=2500)
+
+
+@pytest.mark.parametrize(("name", "calls"), [("pca-unsplit-budget", 1200), ("pca-noisy-vector", 30)])
+def test_a_top_vectors_fault_falls_within(name, calls, mostly_refuted):
+    entry = lp.zoo.get(name)
+    assert mostly_refuted(lambda x, rng: entry.make(rng)(x), entry.task, entry.claim, wins=3, max_calls=calls)

@@ -20,6 +20,8 @@ from leakprint.strategies.vectors import CODE_WEIGHT, FAR, MAIN_WEIGHT, VectorLa
 _CLOUD_COLUMNS, _CLOUD_ROWS = 32, 4096
 # Each rival of the top vector takes nearly as many rows as it does, so there is room for few.
 _RIVALS = 8
+# A rival's share of the top eigenvalue. A slot's pull then adds up over about 1 / (1 - share) power steps.
+_RIVAL_SHARE = 0.8
 
 
 class _Layouts(VectorLayouts):
@@ -65,7 +67,7 @@ class CentreLayouts(_Layouts):
         attacks += [fixed("k-copies", self._copies, weight=CODE_WEIGHT, fraction=f) for f in self.fractions()]
         attacks += [
             grouped("anchored", self._anchored, large, most),
-            grouped("scattered", self._scattered, group, most),
+            grouped("scattered", self._scattered, group, most, MAIN_WEIGHT),
         ]
         attacks += [
             grouped("anchored", self._anchored, 1, most, reach=reach) for reach in (2.0**-4, 2.0**-10)
@@ -139,12 +141,12 @@ class AxisLayouts(_Layouts):
             grouped("anchored", anchored, group, most, MAIN_WEIGHT),
             *self.padded(),
             grouped("anchored", anchored, large, most),
-            grouped("scattered", self._scattered, group, most),
+            grouped("scattered", self._scattered, group, most, MAIN_WEIGHT),
             grouped("anchored", anchored, 1, most, reach=2.0**-6),
             grouped("anchored", anchored, 1, most, reach=2.0**-10, mirrored=False),
             *[grouped("anchored", anchored, 1, most, length=FAR, weight=MAIN_WEIGHT)]
             * self.space.domain.enforced,
-            *(grouped("narrow-gap", anchored, large, most, rivals=rivals) for rivals in (0.5, 0.8)),
+            grouped("narrow-gap", anchored, large, most, rivals=_RIVAL_SHARE),
         ]
 
     def _pull(self, rng: Generator) -> Floats:
