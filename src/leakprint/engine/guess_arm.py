@@ -50,6 +50,7 @@ _BLOCKS, _ONE_RUN_BLOCKS = (4.0, 1), (1.25, 128)
 _UNTRAINED, _GROSS = 16, (1.5, 7)
 # While its odds count fewer wrong guesses than these, such an arm hopes for this share of a perfect growth.
 _FEW_WRONG, _GROSS_HOPE = 3, 0.8
+# For `_nbytes`: the length from which a list is not walked, and the bytes that each of its items counts for.
 _LONG, _ITEM_BYTES = 256, 200
 
 

@@ -24,6 +24,8 @@ from leakprint.strategies.searches import URGENT_FROM, Explorer, Request, SceneA
 _WEIGHT, _HASTE, _URGENT = 8.0, 4.0, 1024
 # The calls on one batch or part. They grow by as many after each `_PATIENCE` rounds of fresh batches.
 _CALLS, _PATIENCE, _MOST_CALLS = 10, 24, 96
+# A part gets so many calls fewer than a fresh batch: one of the parts must react, and they are tried again.
+_SPARED_CALLS = 4
 # The most rows in a batch, and the most copies of one of them.
 _MOST_ROWS, _MOST_COPIES = 1024, 16
 # The z-score at which a batch or a part stands out, and how often in all parts are tried if none does.
@@ -154,7 +156,7 @@ class GroupTest(Explorer):
         while True:
             whole = self._scene(batch)
             for _ in range(_MOST_TRIES):
-                trials = yield Request(self.strategy.split(whole), calls)
+                trials = yield Request(self.strategy.split(whole), calls - _SPARED_CALLS)
                 scores = np.maximum(jumps(trials), 0) + list(map(effect_size, trials))
                 if scores.max() >= _STANDS_OUT:
                     break

@@ -129,7 +129,7 @@ STARTS = [
     Start("outside extreme", "low", "high", "above", 1.5),
     Start("not-finite", "low", "nan", "low", 2),
     *(Start("not-finite", "high", odd, "high", 0.5) for odd in ("inf", "-inf", "nan/low", "high/nan")),
-    Start("not-finite", "low", "high", "nan"),
+    Start("not-finite", "low", "high", "nan", 1.5),
     Start("not-finite", "nan", "high", "nan", 0.5, few=True),
 ]
 

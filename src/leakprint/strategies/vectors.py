@@ -33,6 +33,8 @@ from leakprint.strategies.readers.base import Reader
 
 # The ranks, as shares of the rows, at which one row is made to decide a column.
 _RANKS = {"median": (0.5,), "ends": (0.0, 1.0), "quantiles": (0.25, 0.75, 0.1, 0.9)}
+# The median's rows also leave every column's mean near 0, where one row decides a sign or a top few.
+_RANK_WEIGHTS = {"median": 2}
 # How long the rows are beside the domain: far outside it, and so short that only tight data is answered.
 FAR, _SHORT = 1e3, (2.0**-4, 2.0**-12)
 # The weight of a task's likeliest layouts, whose decoders may need dozens of calls before they show anything.
@@ -67,7 +69,10 @@ class VectorLayouts:
             if domain.enforced
         ]
         attacks += [fixed("fingerprint", self._code, weight=CODE_WEIGHT), *self.padded()]
-        attacks += [fixed("order-statistic", self._order_statistic, ranks=each) for each in _RANKS]
+        attacks += [
+            fixed("order-statistic", self._order_statistic, ranks=each, weight=_RANK_WEIGHTS.get(each, 1))
+            for each in _RANKS
+        ]
         attacks += [grouped("dense", self._dense, 1, most, reach=reach) for reach in _SHORT]
         return [*attacks, fixed("probe", self._probe, scout=True)]
 
