@@ -167,11 +167,20 @@ def test_a_bisection_is_not_misled_by_the_log_of_a_distance(mostly_refuted):
     assert mostly_refuted(lambda x, rng: entry.make(rng)(x), entry.task, entry.claim, wins=3, max_calls=500)
 
 
-def test_a_report_for_each_row_is_tested_at_every_row_at_once(mostly_refuted):
-    """The odds are those for two labels, and there are eight. A lone slot would need about 100 calls."""
+@pytest.mark.parametrize("seed", range(4))
+def test_a_report_for_each_row_is_tested_at_every_row_at_once(seed):
+    """The odds are those for two labels, and there are eight. A lone slot would need about 100 calls.
 
-    def mechanism(labels, rng):
+    Of 200 other seeds none took over 12 calls, so a seed fails under 1 time in 60.
+    """
+    rng = np.random.default_rng([seed, 1])
+
+    def mechanism(labels):
         kept = rng.random(len(labels)) < math.e / (1 + math.e)
         return np.where(kept, labels, (labels + rng.integers(1, 8, len(labels))) % 8)
 
-    assert mostly_refuted(mechanism, lp.Records(40, lp.Categories(8), "replace"), wins=6, max_calls=12)
+    result = lp.audit(
+        mechanism, lp.Records(40, lp.Categories(8), "replace"), lp.DP(1), rng=seed, explain=False
+    )
+    assert result.refuted
+    assert result.calls <= 12
