@@ -7,7 +7,7 @@ from scipy.optimize import brentq
 
 import leakprint as lp
 from leakprint.claims import gaussian_delta
-from leakprint.referee.payoffs import Payoffs, Wager
+from leakprint.referee.payoffs import Payoffs, Wager, stakes
 
 GRID, ODDS = np.array([0.5, 1.0]), np.array([2.5, 5.0])
 
@@ -85,6 +85,18 @@ def test_the_zcdp_slack_is_exactly_what_the_best_bet_gains_on_gaussian_noise():
     win, loss = lp.ZCDP(0.5).payoff(order, 1e-30, np.abs(output))
     density = np.exp(-((output - 0.5) ** 2) / 2) / math.sqrt(2 * math.pi)
     assert density @ np.where(output > 0, win, -loss) / 1000 == pytest.approx(slack)
+
+
+@pytest.mark.parametrize(("order", "limit"), [(1.6, 0.004), (2.5, 0.001), (2.5, 0.01), (4, 0.002)])
+def test_a_renyi_bet_gains_nearly_what_the_best_size_of_guess_would(order, limit):
+    def growth(stake, win, loss, odds):
+        right = 1 / (1 + math.exp(-odds))
+        return right * math.log1p(stake * win) + (1 - right) * math.log1p(-stake * loss)
+
+    for odds in (0.5, 2.0, 3.0, 4.0):
+        sizes = [u for u in np.linspace(0, odds, 400) if limit * renyi_payoff(order, -u) > -0.99]
+        best = max(growth(limit, renyi_payoff(order, u), -renyi_payoff(order, -u), odds) for u in sizes)
+        assert growth(*stakes(lp.ZCDP(0.5), order, limit, odds), odds) > 0.95 * best
 
 
 @pytest.mark.parametrize("claim", [lp.DP(1), lp.GDP(1), lp.ZCDP(1), lp.RDP(1000, 0.1)], ids=str)

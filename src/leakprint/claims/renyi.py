@@ -15,6 +15,16 @@ from leakprint.errors import real, store
 _TILTS = np.geomspace(0.01, 8, 32)
 # The orders that `most_likely` tries, close enough that more would change it by under a thousandth.
 _FINE_TILTS = np.geomspace(1e-3, 1e4, 96)
+_NEWTON_STEPS = 2  # more would add under a hundredth to the growth on Gaussian noise
+_LARGEST_EXPONENT = 600  # so that no product of its exponential overflows
+
+
+def _payoff(r: Floats, u: Floats) -> tuple[Floats, Floats, Floats]:
+    """At order r, what a guess of size u wins, what it loses, and the loss's derivative in u."""
+    above = r - 1
+    rise, gain = np.expm1(r * u), np.expm1(above * u)
+    up, down = 1 + rise, 1 / (1 + gain)
+    return r * gain + above * rise / up, above * rise + r * gain * down, r * above * (up + down)
 
 
 class RenyiClaim(Claim):
@@ -30,15 +40,22 @@ class RenyiClaim(Claim):
             return Constraints(orders, np.expm1(moments))
 
     def payoff(self, tilt: Floats, limit: Floats, odds: Floats) -> tuple[Floats, Floats]:
+        """The y of "A log moment" in docs/theory/soundness.md, for the size u of guess that gains most.
+
+        Any u >= 0 is sound. At a stake S the log wealth grows fastest where its derivative in u vanishes:
+        exp(u - odds) * (1 + S * win) + S * loss = 1. Newton's method solves the log of that.
+        """
         r, above = tilt, tilt - 1
-        # The wealth grows fastest if the odds are understated: by this factor while they are small, and to
-        # about where a wrong guess at the limit loses everything, which one Newton step finds.
-        most = np.minimum(np.log1p(1 / (limit * above)), 600) / r  # 600, so that nothing overflows
-        most = most + np.expm1(-above * most) / (above * (np.exp(r * most) + np.exp(-above * most)))
-        # The payoff is the y of "A log moment" in docs/theory/soundness.md, for a guess of size u.
-        u = np.maximum(np.minimum(odds / (1 + 4 * limit * r * above), most), 0)
-        rise, gain = np.expm1(r * u), np.expm1(above * u)
-        return r * gain + above * rise / (1 + rise), above * rise + r * gain / (1 + gain)
+        # The root lies below the odds, and below the size at which a wrong guess loses everything.
+        most = np.minimum(odds, np.minimum(np.log1p(1 / (limit * above)), _LARGEST_EXPONENT) / r)
+        u = np.minimum(odds / (1 + 4 * limit * r * above), most)  # the root, while the odds are small
+        for _ in range(_NEWTON_STEPS):
+            win, loss, slope = _payoff(r, u)
+            first = np.exp(u - odds) * (1 + limit * win)
+            total = first + limit * loss
+            u = u - np.log(total) * total / (first + limit * slope * (1 + np.exp(-odds)))
+            u = np.fmax(np.fmin(u, most), 0)
+        return _payoff(r, u)[:2]
 
     def event_bound(self, levels: Floats, steps: int, chances: Floats) -> Floats:
         """By Holder's inequality: Proposition 10 of "Renyi Differential Privacy"."""
