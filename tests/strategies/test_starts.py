@@ -114,6 +114,19 @@ def test_each_name_in_the_manual_selects_an_attack_that_fits(task, names):
         ), name
 
 
+@pytest.mark.parametrize("radius", [1e-3, 1, 1e5])
+@pytest.mark.parametrize("dim", [2, 3, 7])
+def test_every_name_selects_in_a_ball_whose_corners_are_rounded(dim, radius):
+    task = lp.Records(20, lp.Ball(dim, radius), "replace")
+    for name in {attack.name for attack in task.portfolio(lp.DP(1))}:
+        assert choose_attacks(name, task, lp.DP(1), floats=False)
+
+
+def test_rows_that_differ_in_their_last_bit_are_described_apart():
+    palette = lp.Records(20, lp.Box(0, 1), "replace").strategy.palette
+    assert palette.describe((0.3,)) == "0.3" != palette.describe((0.1 + 0.2,))
+
+
 def test_a_scene_that_two_names_share_is_one_attack():
     scenes = [attack.scene for attack in lp.Records(9, lp.Categories(2), "replace").portfolio(lp.DP(1))]
     assert len(set(scenes)) < len(STARTS) / 2

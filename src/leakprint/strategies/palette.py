@@ -105,8 +105,8 @@ class Palette:
         """`point` with one column as in `source`."""
         levels = self.levels(point).astype(object)
         levels[column] = self.levels(source)[column]
-        if not isinstance(self.domain, Ball) or not is_constant(compact(levels)):
-            return compact(levels)
+        if (edit := compact(levels)) == point or not (isinstance(self.domain, Ball) and is_constant(edit)):
+            return edit
         row = levels.astype(float)  # a row that was long stays so
         return (
             self.at(row / (np.abs(row).max() or 1)) if np.abs(row).max() <= self.high[0] else self.valued(row)
@@ -208,10 +208,7 @@ class Palette:
         """A point's name, or else its first levels, with a checksum if those are not all."""
         if point is None or (named and point in self._names):
             return "none" if point is None else self._names[point]
-        words = "/".join(
-            level if isinstance(level, str) else f"{level:.{15 if abs(level) < 1e6 else 17}g}"
-            for level in point[:3]
-        )
+        words = "/".join(str(level).removesuffix(".0") for level in point[:3])
         return words + (f"/...{zlib.crc32(repr(point).encode()):08x}" if len(point) > 3 else "")
 
 
