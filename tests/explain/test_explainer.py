@@ -156,7 +156,8 @@ def test_counts_that_are_alike_are_not_said_to_show_the_leak(counts, words):
 def test_a_pair_that_proves_nothing_says_so():
     """The other relation is named about 9 times in 10, and must be on 2 seeds of 3.
 
-    The factor is off by a tenth under 1 time in 10, and by a fifth 1 time in 100. So the median is judged.
+    The factor is off by a tenth under 1 time in 10, and by a fifth 1 time in 100. Of 500 seeds, none was off
+    by 30%.
     """
     sigma, relations, factors = gaussian_sigma(claim := lp.DP(1, 1e-5)) / 2, [], []
     for seed in range(3):
@@ -166,6 +167,7 @@ def test_a_pair_that_proves_nothing_says_so():
         assert "only illustrates" in result.to_text(width=1000)
         factors.append(result.diagnosis.factor)
         relations.append(result.diagnosis.relation)
+    assert factors == pytest.approx([2] * 3, rel=0.3)
     assert np.median(factors) == pytest.approx(2, rel=0.1)
     assert relations.count("zero-out (or add-remove)") >= 2
 
