@@ -169,3 +169,16 @@ def test_a_centre_of_few_rows_with_noise_for_all_is_refuted():
         return rng.laplace(inside.mean(axis=0) if len(inside) else [0.5, 0.5], 0.004)
 
     assert audit(fullest_cell, task, 2000, attacks="minority").refuted
+
+
+@pytest.mark.parametrize("shared", [True, False])
+def test_centres_that_share_their_noise_and_not_their_size_are_refuted_soon(shared):
+    """Empty clusters then have parallel centres. With noise of their own, the mechanism is private."""
+    rng, task = np.random.default_rng(2), lp.Clustering(60, lp.Ball(5), "add-remove", k=5)
+
+    def lloyd_step(x):
+        members = x.argmax(axis=1) == np.arange(5)[:, None]
+        sums = members @ x + rng.normal(0, 8, (1 if shared else 5, 5))
+        return sums / np.maximum(rng.normal(members.sum(axis=1), 8), 0.5)[:, None]
+
+    assert audit(lloyd_step, task, 200, confidence=0.999).refuted == shared

@@ -20,6 +20,8 @@ Match = Callable[[Floats], Indices]
 _CELLS, _LANDMARKS, _EXTRAS = 32, 8, 8
 # Squared distances below this share of the layout's own are rounding, which is not ours to read.
 _FLOOR = 1e-12
+# Centres that share their noise but not their divisor are parallel. This squared angle allows for rounding.
+_PARALLEL = 1e-5
 # A row is inside a released radius if it is within this share of it, in squares, which allows for rounding.
 _ON_EDGE = 1e-6
 # A variance and a covariance need this many calls.
@@ -33,6 +35,7 @@ _GAPS = {
     "cluster left out": "the log squared distance from the centres to the furthest row",
     "closest centres": "the log squared distance between the two closest centres",
     "equal centres": "the number of ordered pairs of equal centres",
+    "parallel centres": "the number of ordered pairs of centres that lie in one direction from zero",
     "first other number": "the output's first number beside its centres",
 }
 _OWN = "how far the centre of the slot's cluster leans toward its row"
@@ -195,11 +198,15 @@ class _Landmarks:
         """The widest gap from a row to the centres, the least between two, ties, and one other number."""
         points = release.points[:, :_CELLS]
         if not points.size:
-            return np.zeros((len(points), 4))
-        apart = np.where(np.eye(points.shape[1], dtype=bool), np.inf, squared_distances(points, points))
+            return np.zeros((len(points), len(_GAPS)))
+        apart, turned = (
+            np.where(np.eye(points.shape[1], dtype=bool), np.inf, squared_distances(each, each))
+            for each in (points, unit_length(points))
+        )
+        ties = (np.sum(each, axis=(1, 2)) for each in (apart <= self._floor, turned <= _PARALLEL))
         widest = (self._to_rows(release.points) if to_rows is None else to_rows).max(axis=1, initial=0)
         extremes = np.log(np.add([widest, apart.min(axis=(1, 2))], self._floor))
-        return np.column_stack([*extremes, (apart <= self._floor).sum(axis=(1, 2)), first(release.extras, 1)])
+        return np.column_stack([*extremes, *ties, first(release.extras, 1)])
 
     def features(self, release: Release) -> Floats:
         """Which centre is nearest each landmark, how near and on what side; gaps, costs and the rest."""
