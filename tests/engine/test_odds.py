@@ -33,6 +33,15 @@ def test_laplace_odds_level_off():
     assert odds == pytest.approx([-2, -2, 2, 2], abs=0.15)
 
 
+def test_outliers_do_not_hide_a_shift():
+    """A fifth of the scores are far off, as where a mechanism picks another cluster."""
+
+    def draw(bits, rng):
+        return 2 * bits + rng.normal(size=len(bits)) * np.where(rng.random(len(bits)) < 0.2, 300, 1)
+
+    assert sum(trained(draw, 80, seed)[1].hint > 0.5 for seed in range(20)) >= 15
+
+
 def test_a_change_of_spread_is_learned():
     odds = odds_at(lambda bits, rng: (1 + bits) * rng.normal(size=len(bits)), 4000, [-4, 0, 4])
     assert min(odds[0], odds[2]) > 3

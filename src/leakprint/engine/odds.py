@@ -2,8 +2,9 @@
 
 No one model serves: a line in the score learns fastest and reaches into the tails, but is wrong for Laplace
 noise, and blind to edges and exact values. So several are averaged by how well they explain the bits seen:
-Gaussian and Laplace noise, each with one spread or two, and a tree of steps. Then a tail or a bin that the
-average gets wrong is mended on its own, since it is in rare events that a claim breaks.
+Gaussian and Laplace noise, each with one spread or two; a line in the score's rank, for heavy tails; and a
+tree of steps. Then a tail or a bin that the average gets wrong is mended on its own, since it is in rare
+events that a claim breaks.
 """
 
 from typing import NamedTuple
@@ -15,10 +16,10 @@ from leakprint.domains import Floats
 from leakprint.referee.layout import Bits
 
 _LN2 = np.log(2)
-# The prior of Gaussian and of Laplace noise with one spread, the same with two, and the tree.
-_PRIOR = np.log([0.3, 0.2, 0.1, 0.1, 0.3])[:, None]
+# The prior of Gaussian and of Laplace noise with one spread, the same with two, the ranks, and the tree.
+_PRIOR = np.log([0.25, 0.18, 0.08, 0.08, 0.16, 0.25])[:, None]
 _GAUSSIAN = [0, 2]  # the Gaussian models' places among those
-_PARAMETERS = np.array([1, 1, 2, 2])[:, None]
+_PARAMETERS = np.array([1, 1, 2, 2, 1])[:, None]
 # The prior odds that some head of an attack has a signal. The k-th head gets a share in proportion to 1/k.
 _SIGNAL = 0.25
 # While a mechanism has shown no noise: the prior odds that one value for each bit is all there will be.
@@ -70,7 +71,8 @@ def believe(
     if (varied := np.count_nonzero(counts, axis=1) > 1).any():  # a constant score says nothing
         table, atoms = (zeros[varied], ones[varied], centres[varied]), narrow & (counts > _ATOM_SLOTS)
         chance[varied], evidence[varied], gaussian[varied] = _average(*table, atoms[varied])
-        hint = float(expit(_shift_evidence(*table).max() - _AGAINST_HINT))
+        shift = max(_shift_evidence(*table[:2], x).max() for x in (table[2], _ranks(counts[varied])))
+        hint = float(expit(shift - _AGAINST_HINT))
     total = counts.sum(axis=1, keepdims=True)
     if noiseless:
         # n slots have each shown their bit: by chance, once in 2^n times.
@@ -106,7 +108,8 @@ def _average(zeros: Floats, ones: Floats, centres: Floats, atoms: Bits) -> tuple
     Returns each bin's chance of a 1, the log Bayes factor against fair bits, and the Gaussian models' weight.
     """
     most = np.log1p((zeros + ones).sum(axis=1, keepdims=True)) + _BEYOND_DATA
-    lines = np.clip(_noise_models(zeros, ones, centres), -most, most)
+    by_rank = _noise_models(zeros, ones, _ranks(zeros + ones))[:1]
+    lines = np.clip(np.concatenate([_noise_models(zeros, ones, centres), by_rank]), -most, most)
     gains = np.maximum(_gain(zeros, ones, expit(lines)).sum(axis=-1), -1e6)
     tree_evidence, tree = _tree(zeros, ones)
     evidence = np.concatenate([_evidence(gains, _PARAMETERS), tree_evidence[None]]) + _PRIOR
@@ -115,6 +118,11 @@ def _average(zeros: Floats, ones: Floats, centres: Floats, atoms: Bits) -> tuple
     weights = np.exp(evidence - overall)
     chance, surprise = _mend(zeros, ones, (weights[..., None] * chances).sum(axis=0), atoms)
     return chance, overall + surprise, weights[_GAUSSIAN].sum(axis=0)
+
+
+def _ranks(counts: Floats) -> Floats:
+    """Each bin's mid-rank, as a share of the slots. Outliers hide no shift in these (Wilcoxon)."""
+    return (counts.cumsum(axis=1) - counts / 2) / counts.sum(axis=1, keepdims=True)
 
 
 def _logit(chance: Floats) -> Floats:
