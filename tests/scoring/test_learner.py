@@ -208,7 +208,17 @@ def test_shifts_learn_which_numbers_move_and_between_what():
     bits = rng.random((2000, 1)) < 0.5
     shifts.learn(Outputs(5 + bits * [1, 0, 0, -1] + rng.laplace(size=(2000, 4))), bits)
     ends = np.array([[9, 0, 9, 0], [0, 0, 9, 9], [9, 9, 9, 9], [5.5, 0, 0, 4.5]])
-    np.testing.assert_allclose(shifts.score(Outputs(ends))[-1, :, 0], [1, -1, 0, 0], atol=0.15)
+    scores = shifts.score(Outputs(ends))[shifts.heads.index("shifted numbers"), :, 0]
+    np.testing.assert_allclose(scores, [1, -1, 0, 0], atol=0.15)
+
+
+@pytest.mark.parametrize(("cut", "expected"), [(np.trunc, [0, -1, 0, 1, 0]), (np.positive, [0] * 5)])
+def test_the_exact_answers_are_marked_where_noise_is_often_zero(cut, expected):
+    rng, learner = np.random.default_rng(0), Trained(1)
+    bits = rng.random((1000, 1)) < 0.5
+    learner.learn(Outputs(40 + 2 * bits[:, 0] + cut(rng.laplace(0, 3, 1000))), bits)
+    scores = learner.score(Outputs(np.arange(39.0, 44)))[learner.heads.index("commonest values"), :, 0]
+    assert scores.tolist() == expected
 
 
 def accuracy(learner, mechanism, slots, rounds, seed):

@@ -35,6 +35,8 @@ _MIDDLE_VARIANCE = 1.3
 _CERTAIN_SHIFT = 10
 # The steps of expectation maximisation for the share of numbers that move.
 _EM_STEPS = 8
+# A value must come this many times to be taken for the mode.
+_MODE_TIMES = 3
 # The most features that a description names.
 _NAMED = 3
 
@@ -137,6 +139,33 @@ class Value(Head):
 
     def expression(self, vocabulary: Vocabulary) -> str | None:
         return vocabulary.code(int(self.features[0])) if self.scale[0] else None
+
+
+class Modes(Head):
+    """Whether a lone slot's most telling feature is at its mode under bit 1, or at that under bit 0.
+
+    Discrete noise often gives 0 too much mass, as when it is cut toward zero or both signs yield it. The
+    modes are then the exact answers, and their odds are learned sooner here than among many other values.
+    """
+
+    name, words = "commonest values", "whether the most telling value is the commonest under either input"
+    learned = ("feature", "modes")
+
+    def __init__(self) -> None:
+        self.feature, self.modes = 0, list[float]()
+
+    def fit(self, training: Training) -> None:
+        screen, bits = training.screen, training.bits[:, 0]
+        if len(screen.features) and 0 < bits.sum() < len(bits):
+            best = screen.strength[0].argmax()
+            counted = [np.unique(screen.values[best, side], return_counts=True) for side in (~bits, bits)]
+            self.feature = int(screen.features[best])
+            self.modes = [float(values[n.argmax()]) for values, n in counted if n.max() >= _MODE_TIMES]
+
+    def score(self, batch: Callable[[], Batch]) -> Floats | float:
+        if len(self.modes) < 2:
+            return 0
+        return np.diff(1.0 * np.equal(batch().take([self.feature]).T, self.modes))
 
 
 class Events(Head):

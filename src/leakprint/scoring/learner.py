@@ -15,7 +15,7 @@ from leakprint.scoring.correlation import Correlation
 from leakprint.scoring.decoder import Decoder, Stateful
 from leakprint.scoring.fields import Fields, find_fields
 from leakprint.scoring.form import Form
-from leakprint.scoring.heads import ClippedSum, Events, Head, Training, Value
+from leakprint.scoring.heads import ClippedSum, Events, Head, Modes, Training, Value
 from leakprint.scoring.linear import Aligned, Response, Spread
 from leakprint.scoring.outputs import Outputs
 from leakprint.scoring.recent import RecentCalls, joined
@@ -146,7 +146,7 @@ class Trained(Decoder):
         self._heads += [Value(slots)]
         self._heads += [Events()] if slots <= (FEW_SLOTS if directions is None else 1) else []
         self._heads += [Response()] if self._regresses else []
-        self._heads += [Spread(), ClippedSum()] if slots == 1 else []
+        self._heads += [Spread(), ClippedSum(), Modes()] if slots == 1 else []
         self.heads = tuple(head.name for head in self._heads)
 
     @property
