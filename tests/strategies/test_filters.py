@@ -69,3 +69,19 @@ def test_an_example_gets_through_a_filter_on_text_that_nobody_could_guess():
     examples = {name: np.repeat(values, 9) for name, values in row.items()} | {"note": list("abcdefghi")}
     result = audit(lambda t: t["note"] == "g", 0, examples=examples)  # its own `spent` is 0
     assert result.refuted
+
+
+def test_a_table_with_few_kinds_of_row_is_bisected_in_few_calls():
+    def calls(seed):
+        rng, table = np.random.default_rng([seed, 1]), {"site": lp.Categories(3), "dose": lp.Box(90, 100)}
+        result = lp.audit(
+            lambda t: t["dose"][t["site"] == 1].sum() + rng.laplace(0, 10),
+            *(lp.Records(500, lp.Table(table), "replace"), lp.DP(1)),
+            attacks="filter",
+            rng=seed,
+            explain=False,
+        )
+        assert result.refuted
+        return next(share.calls for share in result.attacks if share.attack == "filter (group testing)")
+
+    assert np.median([calls(seed) for seed in range(5)]) <= 120

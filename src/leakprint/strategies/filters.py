@@ -6,6 +6,7 @@ adaptive group testing by bisection, as in Hwang, "A method for detecting all de
 population by group testing", with noisy tests.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +29,8 @@ _CALLS, _PATIENCE, _MOST_CALLS = 10, 24, 96
 _SPARED_CALLS = 4
 # The most rows in a batch, and the most copies of one of them.
 _MOST_ROWS, _MOST_COPIES = 1024, 16
+# Where few rows are possible, a batch with this many draws for each lacks a given one once in 50 times.
+_DRAWS_A_KIND = 4
 # The z-score at which a batch or a part stands out, and how often in all parts are tried if none does.
 _STANDS_OUT, _MOST_TRIES = 2.5, 3
 # A shift of this many deviations in every batch means that most rows count.
@@ -139,7 +142,10 @@ class GroupTest(Explorer):
 
     def _reacting(self, way: int, calls: int, rng: Generator) -> Steps[_Batch | None]:
         """The one of a few fresh batches that stands out, if any does."""
-        batches = [_Batch(way, seed, 0, self._room) for seed in rng.integers(2**32, size=PARTS).tolist()]
+        palette, varied = self.strategy.palette, ~self._ways[way][1]
+        kinds = math.prod(np.where(palette.whole, palette.high - palette.low + 1, np.inf)[varied].tolist())
+        size = int(min(_DRAWS_A_KIND * kinds, self._room))
+        batches = [_Batch(way, seed, 0, size) for seed in rng.integers(2**32, size=PARTS).tolist()]
         trials = yield Request(list(map(self._scene, batches)), calls)
         scores, effects = jumps(trials), np.array(list(map(effect_size, trials)))
         # What moves every batch far has no filter, and then only a batch unlike the others is of interest.
@@ -149,7 +155,7 @@ class GroupTest(Explorer):
             self.finds += unfiltered
             return None
         self._set_pace(True)
-        return _Batch(way, trials[int(scores.argmax())].scene.seed, 0, self._room)
+        return _Batch(way, trials[int(scores.argmax())].scene.seed, 0, size)
 
     def _narrowed(self, batch: _Batch, calls: int) -> Steps[Point | None]:
         """The row of `batch` that the output reacts to. None if its trace is lost."""
