@@ -95,3 +95,15 @@ def test_a_batched_counter_gets_a_stack_of_streams():
 def test_bad_steps_are_named(steps):
     with pytest.raises(lp.UsageError, match="steps must be a whole number from 1 to 4,194,304"):
         lp.Counter(steps)
+
+
+def test_a_short_stream_is_read_at_every_step_before_two_spaced_slots_lead():
+    """Randomized response with odds of 4.5, where 2.72 are claimed."""
+
+    def calls(seed):
+        rng = np.random.default_rng([seed, 1])
+        return audit(
+            lambda x: np.cumsum(x != (rng.random(32) < 1 / 5.5)), lp.Counter(32), lp.DP(1), rng=seed
+        ).calls
+
+    assert sum(calls(seed) <= 40 for seed in range(20)) >= 17

@@ -37,7 +37,7 @@ def portfolio(steps: int, claim: Claim) -> list[Attack]:
         return _spaced(name, steps, period * unit, size, **settings)
 
     attacks = [
-        spaced("window", 16, weight=8),
+        spaced("window", 16, weight=min(max(steps // (16 * unit), 2), 8)),  # as many as its slots, if few
         _tree(steps, 1),
         spaced("whitening", 8),
         fixed("every-step", partial(_plant_every_step, steps), weight=3),
