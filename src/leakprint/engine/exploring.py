@@ -38,6 +38,9 @@ _KNOWN, _CALLS_TO_LEARN = 0.2, 2
 # A bet gets up to this much more if its signal is unsure, and as much again if it comes near the claim.
 # A hint of a shift brings up to this much more, until the chance of a signal is this.
 _BONUS, _HINT_GAIN, _MEASURED = 1.5, 8, 0.9
+# A shift as large as the claim allows shows within about these many calls, divided by its square. A sign that
+# takes longer is of a smaller leak, and its bonus fades.
+_TELLING_CALLS = 128
 # A bet gets its full share if perfect guesses would refute the claim this many times over, and never less
 # than this much of it.
 _MARGIN, _LEAST_PROSPECT = 2, 0.1
@@ -130,9 +133,9 @@ class Exploration(Stateful):
         calls /= self._prospect(arm.slots)
         learning = entry.issued < _LATE_CALLS + _CALLS_TO_LEARN * entry.weight
         if arm.signal <= 0.5 or arm.error > _KNOWN or learning:
-            calls /= 1 + max(
-                _BONUS * min(2 * arm.signal, 1), _HINT_GAIN * arm.hint * (arm.signal < _MEASURED)
-            )
+            bonus = max(_BONUS * min(2 * arm.signal, 1), _HINT_GAIN * arm.hint * (arm.signal < _MEASURED))
+            allowed = self.portfolio.referee.claim.typical_loss * arm.admitted.steps
+            calls /= 1 + bonus * min(_TELLING_CALLS / (entry.issued * allowed**2 + 1e-300), 1)
         else:  # what it shows says more than its weight, and larger slots show little that is new
             calls *= max(weight, 1) * (1 if arm.admitted.steps == 1 else 2 + bool(entry.parent))
         if arm.outlook is not None:

@@ -21,6 +21,9 @@ _SURE_SHARE, _UNSURE_SHARE = 0.88, 0.64
 _EARLY_SHARE, _LATE_SHARE = 0.15, 0.85
 # It gets less if its calls would close under this share of the gap from the bound to the claim.
 _WORTHWHILE = 0.1
+# It also gets less if the bound would stay under this share of the claim. The worst input is then likely to
+# be another one, which only exploring can find.
+_NEAR = 0.8
 # The privacy loss of a slot at which a slight fault shows soonest: it maximises loss^2 / cosh(loss / 2)^2.
 _BEST_LOSS = 2.4
 # A rare event proves most in a slot of one step, and is found only where many calls go. So while a leak is
@@ -99,7 +102,10 @@ class Hopefuls:
         best = int((promise * self._plausibility(level)).argmax())
         if not hurry:
             return Lead(self.entries[best], _SURE_SHARE if self.signal[best] > 0.95 else _UNSURE_SHARE)
-        gap = max(ledger.grid[ledger.claim_point] - ledger.lower_bound, 1e-9)
-        worth = min(max(promise[best] / gap / _WORTHWHILE, _WORTHWHILE), 1) if ledger.reach else 1
+        claimed, worth = ledger.grid[ledger.claim_point], 1.0
+        if ledger.reach:
+            closed = promise[best] / max(claimed - ledger.lower_bound, 1e-9)
+            worth = min(max(closed / _WORTHWHILE, _WORTHWHILE), 1)
+            worth *= min((ledger.lower_bound + promise[best]) / claimed / _NEAR, 1)
         late = (self.issued / (self.issued + self.left)) ** 2
         return Lead(self.entries[best], worth * (_EARLY_SHARE + (_LATE_SHARE - _EARLY_SHARE) * late))

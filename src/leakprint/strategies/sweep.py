@@ -69,8 +69,9 @@ class Sweep(Explorer):
             if best.steps == 1 or not any(map(strategy.layout, strategy.split(scene))):
                 break
             slower = _SLOWING * (self.pace if led else min(self.pace, 1))
-            self.pace = max(_HASTE / self.weight, 2 * self.pace) if clear else slower
-            self.urgent = _URGENT * clear
+            # A later pass mostly finds the same jump again, at several times the cost.
+            haste = max(_HASTE / self.weight / (1 + self.passes) ** 2, (1 if self.passes else 2) * self.pace)
+            self.pace, self.urgent = haste if clear else slower, _URGENT * clear
         # One step across a noisy threshold may show too little to lead.
         wider = [strategy.edited(scene, group=min(PARTS, strategy.largest_group))] * led
         weight = _CLEAR_WEIGHT if clear else _LED_WEIGHT if led else _FAINT_WEIGHT
