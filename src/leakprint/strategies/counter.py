@@ -37,10 +37,10 @@ def portfolio(steps: int, claim: Claim) -> list[Attack]:
         return _spaced(name, steps, period * unit, size, **settings)
 
     attacks = [
-        spaced("window", 16, weight=min(max(steps // (16 * unit), 2), 8)),  # as many as its slots, if few
+        spaced("window", 16, weight=8),
         _tree(steps, 1),
         spaced("whitening", 8),
-        fixed("every-step", partial(_plant_every_step, steps), weight=3),
+        fixed("every-step", partial(_plant_every_step, steps), weight=5),
         spaced("window", 64),
         spaced("whitening", 32, 2 * group),
         spaced("window", 4),
