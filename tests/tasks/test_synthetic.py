@@ -39,7 +39,7 @@ def audit(seed, task, calls, explain=False, **fault):
 @pytest.mark.parametrize("neighbors", ["replace", "add-remove"])
 def test_a_domain_taken_from_the_data_is_refuted_in_tens_of_calls(from_data, neighbors):
     task = lp.Synthetic(30, STAFF, neighbors)
-    assert np.median([audit(seed, task, 400, from_data=from_data).calls for seed in range(3)]) < 100
+    assert np.median([audit(seed, task, 400, from_data=from_data).calls for seed in range(7)]) < 100
 
 
 @pytest.mark.parametrize(

@@ -146,10 +146,14 @@ class Summary:
             for value in cells.values[: self._ends]
         ]
         others = [*ends, "the count of missing values", "the count of unlisted labels"]
-        others[:0] = [f"the number of distinct values of {cells.values[at].words}" for at in cells.labels]
+        distinct = [
+            Quantity(f"the number of distinct values of {value.words}", f"len(set(text({value.name!r})))")
+            for value in (cells.values[at] for at in cells.labels)
+        ]
         others += ["the number of labels that its dtypes list", "a checksum of its columns and dtypes"]
         rows = Quantity("the number of rows", f"len(text({cells.values[0].name!r}))")
-        return [*self._nearness(), rows, *map(cells.count, self._counted), *ranges, *map(Quantity, others)]
+        counts = map(cells.count, self._counted)
+        return [*self._nearness(), rows, *counts, *ranges, *distinct, *map(Quantity, others)]
 
     @property
     def extents(self) -> list[int]:
