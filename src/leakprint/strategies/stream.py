@@ -26,6 +26,8 @@ _APART = 16
 _WIDE = 4
 # The weights of the two main attacks. Each learns the noise anew, so calls that are shared out prove less.
 _LIKELIEST, _RUNNER_UP = 24, 5
+# That of the one call which sees whether a mean's output is a series: next after the mean's main attacks.
+_SCOUT = 2
 
 
 class SeriesReader(Reader):
@@ -99,7 +101,7 @@ class StreamLayouts:
             reader, attacks = MatchedFilter(layout), self.attacks(group)
             return Plan(layout, [reader], attacks, choose=lambda: attacks if reader.calls else [])
 
-        return fixed("running-sums", plant)
+        return fixed("running-sums", plant, weight=_SCOUT)
 
     @property
     def _most_slots(self) -> int:
