@@ -83,3 +83,24 @@ def test_a_first_call_without_noise_earns_about_what_is_attainable():
     assert (
         0.8 * arm.attainable[point] < arm.earned[point] <= arm.attainable[point] < arm.perfect(referee)[point]
     )
+
+
+def test_every_head_is_trained_on_each_early_call_however_many_slots_it_has():
+    """A leak in a few slots of each call shows no sooner for the thousands of others."""
+    slots, seen = 4096, []
+
+    def weak(output):
+        return output
+
+    def other(output):
+        seen.append(output)
+        return np.zeros(slots)
+
+    referee = Referee(lp.Counter(slots).space, lp.DP(1), 0.95, master_key(0))
+    decoders = [FunctionDecoder(each, slots) for each in (weak, other)]
+    arm = guess_arm.GuessArm(Canaries(), lp.Plan(layout(slots), decoders), referee, decoders)
+    rng = np.random.default_rng(0)
+    for calls in (1, 1, 2, 4, 8, 16):
+        seen.clear()
+        arm.settle(referee, Outputs(rng.normal(arm.open(referee, calls).bits, 20)))
+    assert len(seen) == 16

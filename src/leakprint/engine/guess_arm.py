@@ -38,6 +38,8 @@ _MOST_SLOTS = 4 * SAMPLE
 # Once every head has scored so many slots, those not staked on score fewer in each round. The one that is
 # staked on is trained on no more than so many either.
 _PLENTY, _LATE_SAMPLE = 2 * SAMPLE, SAMPLE // 8
+# A leak may show in a few slots of each call, however many there are. So every head scores these many calls.
+_EARLY_CALLS = 32
 # A head is chosen for what it would show in so many times the calls made, and so many more.
 _HORIZON, _LEAST_HORIZON = 4, 200
 # The first block of a first call: fewer bits could not show even a plain leak.
@@ -186,6 +188,7 @@ class GuessArm(Arm):
         rule = bet.rule or self._play_blocks(referee, outputs, bet.terms)
         chosen, index = self.heads[rule.head]
         wanted = SAMPLE if self.tally.seen < _PLENTY else _LATE_SAMPLE
+        wanted = _MOST_SLOTS if self.tally.calls < _EARLY_CALLS else wanted
         sample = outputs.first(-(-wanted // self.slots))
         scores = [self._score(decoder, outputs if decoder is chosen else sample) for decoder in self.decoders]
         staked = scores[self.decoders.index(chosen)][index]
