@@ -24,7 +24,7 @@ _UNPLAYED, _SEARCH_HEAD_START = 2, 8
 _LONGEST_WAIT = 400
 # It is also owed this share of all exploring past these many calls. Any sooner, a round for each of dozens of
 # idle bets would hold up the one that is about to refute.
-_LEAST_SHARE, _LEAST_SHARE_FROM = 0.005, 4000
+_LEAST_SHARE, _LEAST_SHARE_FROM = 0.01, 3000
 # From these many calls on, no bet weighs less than 1: a weak leak takes as many to see in any of them.
 _LATE_CALLS = 16
 # A variant weighs at most this much more than its parent, and one more for each so many calls of exploring,
@@ -46,9 +46,11 @@ _TELLING_CALLS = 128
 _MARGIN, _LEAST_PROSPECT = 2, 0.1
 # They must also outgrow the leader by this many times its own growth, since few guesses are perfect.
 _HEADROOM = 4
-# For each call that explores the bets, searches get these many: at the start, and from so many calls on.
+# For each call that explores the bets, searches get these many, once exploring has had those many. By the
+# last they have found most of what a trial can show, and a rare event needs a bet's learner.
+_SEARCH_RATIOS, _SEARCH_STAGES = (0.6, 1.0, 0.3), (0, 2500, 4000)
 # They start in debt, so that the likeliest bets show a gross fault first.
-_SEARCH_RATIOS, _LATE_SEARCH, _FIRST_DEBT = (0.6, 1.0), 4000, 50
+_FIRST_DEBT = 50
 # A search that is urgent may run ahead by these many calls and this share of all exploring.
 _LEAST_OVERDRAFT, _OVERDRAFT_SHARE = 48, 0.4
 
@@ -77,9 +79,9 @@ class Exploration(Stateful):
                 return entry, arm
         raise AuditError("no attack fits the task")
 
-    def charge(self, arm: Arm, calls: int, issued: int, least: int) -> None:
-        """Count a round of exploring, which follows `issued` calls. A trial counts as `least` or more."""
-        ratio = float(np.interp(issued, (0, _LATE_SEARCH), _SEARCH_RATIOS))
+    def charge(self, arm: Arm, calls: int, least: int) -> None:
+        """Count a round of exploring. A trial counts as `least` calls or more."""
+        ratio = float(np.interp(self.explored, _SEARCH_STAGES, _SEARCH_RATIOS))
         ratio *= self._prospect(1) / self._prospect(max(self._perfect))  # searches find scenes of one slot
         self.explored += calls
         self.search_credit += -max(calls, least) if isinstance(arm, TrialArm) else ratio * calls

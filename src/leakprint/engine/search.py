@@ -84,7 +84,7 @@ class Bandit(Stateful, Search):
             entry, arm = self.exploration.neglected(lead.growth if lead else 0)
             calls = self._size(entry, arm, issued)
             self.owed = 0 if lead is None else self.owed - calls
-            self.exploration.charge(arm, calls, issued, issued // _SMALLEST_PART)
+            self.exploration.charge(arm, calls, issued // _SMALLEST_PART)
         entry.issued += calls
         return arm, calls
 
