@@ -135,3 +135,12 @@ def test_a_scene_that_two_names_share_is_one_attack():
 def test_forbidden_rows_are_tried_only_when_allowed():
     task = lp.Records(40, lp.Box(0, 1), "replace")
     assert {"not-finite", "outside"}.isdisjoint(attack.name for attack in task.portfolio(lp.DP(1)))
+
+
+def test_a_row_that_is_unlike_both_its_neighbours_is_found(mostly_refuted):
+    """A series' total variation moves by 2 with a row inside it, and a run of such rows adds nothing."""
+
+    def variation(x, rng):
+        return rng.laplace(np.abs(np.diff(x)).sum(), 1 / 0.2)
+
+    assert mostly_refuted(variation, lp.Records(200, lp.Box(0, 1), "replace"), lp.DP(0.2), max_calls=3000)

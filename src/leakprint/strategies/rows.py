@@ -121,12 +121,12 @@ class RowStrategy:
             turns = np.arange(move.rows * scene.group)
             at, start = start + turns, start + len(turns)
             zero[at] = one[at] = take(Run(move.one, 0), at)
-            keys[at] = turns / len(turns)
+            keys[at] = (turns + scene.apart / 2) / len(turns)
             if move.zero != move.one:
                 zero[at], slots[at], users[at] = take(Run(move.zero, 0), at), 0, turns // move.rows
         order = np.arange(len(slots))
-        if scene.mixed:
-            shuffled = order.copy() if total(scene.moves) > 1 else shared
+        if scene.mixed or scene.apart:
+            shuffled = order.copy() if total(scene.moves) > 1 or scene.apart else shared
             order[shuffled] = shuffled[keys[shuffled].argsort(kind="stable")]
         named = users[order] if scene.group > 1 else None
         return with_users(self.space, np.concatenate(tables), zero[order], one[order], slots[order], named)

@@ -42,7 +42,9 @@ class Scene:
     """Two inputs that share a `crowd` and differ by `moves`, which come after `place` rows of the crowd.
 
     The moves are those of one unit of privacy, and `group` units make them. If `mixed`, the runs of the crowd
-    take turns, and so do the rows of a unit that has several. `seed` varies the patterns.
+    take turns, and so do the rows of a unit that has several. `seed` varies the patterns. Moving rows that
+    are `apart` lie evenly among the crowd, whatever their place. To code that compares each row with the
+    next, a run of them shows no more than one row does.
 
     >>> scene = Scene(crowd=(Run((0.0,), 49),), moves=(Move((0.0,), (1.0,)),), place=25)
     >>> Scene.from_data(scene.to_data()) == scene
@@ -55,6 +57,7 @@ class Scene:
     group: int = 1
     mixed: bool = False
     seed: int = 0
+    apart: bool = False
 
     def tidy(self) -> Self:
         """The same inputs in their shortest description, so that equal inputs are tried once."""
@@ -65,7 +68,7 @@ class Scene:
     def to_data(self) -> tuple[Any, ...]:
         """The scene as tuples of numbers and strings, which can be saved."""
         crowd, moves = tuple(map(tuple, self.crowd)), tuple(map(tuple, self.moves))
-        return crowd, moves, self.place, self.group, self.mixed, self.seed
+        return crowd, moves, self.place, self.group, self.mixed, self.seed, self.apart
 
     @classmethod
     def from_data(cls, data: Sequence[Any]) -> Self:

@@ -41,6 +41,7 @@ class Start(NamedTuple):
     near: tuple[str, float] | None = None
     user: float = 0.0
     odds: float = 0.0
+    apart: bool = False
 
 
 def _both_leads(start: Start) -> list[Start]:
@@ -96,6 +97,7 @@ STARTS = [
     Start("spread", "high", "low", "spread", 0.5, group=1),
     Start("ramp spread", "high", "middle", "rising"),
     Start("ordered", "low", "high", "falling"),
+    Start("ordered", "low", "high", "low", group=4, apart=True),
     Start("corner", "low", "corner", "low", group=1),
     Start("corner", "-corner", "corner", "origin", 0.5, group=1),
     Start("corner tie", "-corner", "corner", "low high", 2, group=1),
@@ -254,7 +256,8 @@ def _scene(strategy: RowStrategy, start: Start, natural: int) -> Scene | None:
         1, min(int(start.group * natural), strategy.largest_group // 2 if start.group > 1 else natural)
     )
     move, place = Move(ends[0], ends[1], each), strategy.rows * start.last
-    scene = strategy.scene([move], crowd, group, 1 if start.few else None, place=place, mixed=True)
+    size = 1 if start.few else None
+    scene = strategy.scene([move], crowd, group, size, place=place, mixed=True, apart=start.apart)
     if start.lead and total(scene.crowd):
         rest = strategy.scene([move._replace(rows=each + 1)], crowd, group).crowd
         scene = replace(
