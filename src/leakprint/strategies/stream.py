@@ -27,7 +27,7 @@ _WIDE = 4
 # The weights of the two main attacks. Each learns the noise anew, so calls that are shared out prove less.
 _LIKELIEST, _RUNNER_UP = 24, 5
 # That of the one call which sees whether a mean's output is a series: next after the mean's main attacks.
-_SCOUT = 2
+_SCOUT = 1.5
 
 
 class SeriesReader(Reader):
