@@ -24,7 +24,7 @@ _UNPLAYED, _SEARCH_HEAD_START = 2, 8
 _LONGEST_WAIT = 400
 # It is also owed this share of all exploring past these many calls. Any sooner, a round for each of dozens of
 # idle bets would hold up the one that is about to refute.
-_LEAST_SHARE, _LEAST_SHARE_FROM = 0.01, 3000
+_LEAST_SHARE, _LEAST_SHARE_FROM = 0.015, 4000
 # From these many calls on, no bet weighs less than 1: a weak leak takes as many to see in any of them.
 _LATE_CALLS = 16
 # A variant weighs at most this much more than its parent, and one more for each so many calls of exploring,
@@ -48,7 +48,7 @@ _MARGIN, _LEAST_PROSPECT = 2, 0.1
 _HEADROOM = 4
 # For each call that explores the bets, searches get these many, once exploring has had those many. By the
 # last they have found most of what a trial can show, and a rare event needs a bet's learner.
-_SEARCH_RATIOS, _SEARCH_STAGES = (0.6, 1.0, 0.3), (0, 2500, 4000)
+_SEARCH_RATIOS, _SEARCH_STAGES = (0.6, 1.0, 1.0, 0.3), (0, 2500, 4000, 5500)
 # They start in debt, so that the likeliest bets show a gross fault first.
 _FIRST_DEBT = 50
 # A search that is urgent may run ahead by these many calls and this share of all exploring.
