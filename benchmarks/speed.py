@@ -125,7 +125,12 @@ def measure(name, shape, cut=1, watch=False, **options):
 
     audit, task, start = lp.audit, task(*shape), process_time()
     progress = (lambda calls, _: peaks.append((calls, peak()))) if watch else None
-    result = audit(timed, task, CLAIM, rng=SEED, progress=progress, **options)
+    try:
+        result = audit(timed, task, CLAIM, rng=SEED, progress=progress, **options)
+    except lp.AuditError as error:  # a short audit may have no verdict, and has cost as much
+        if error.result is None or error.result.calls < options.get("max_calls", np.inf):
+            raise
+        result = error.result
     seconds = process_time() - start
     assert result.refuted == (cut > 1)
     return {"seconds": seconds, "ratio": 1 + (seconds - spent) / charged, "peak": peak(), "peaks": peaks}
