@@ -28,7 +28,7 @@ def opendp_mean():
 @pytest.mark.parametrize("build", [diffprivlib_mean, opendp_mean])
 def test_a_correct_mean_stands_with_a_close_bound(build):
     task = lp.Mean(ROWS, lp.Box(0, 1), "replace")
-    lp.testing.assert_not_refuted(build(), task, lp.DP(1), min_lower_bound=0.75, max_calls=20_000, rng=0)
+    lp.testing.assert_not_refuted(build(), task, lp.DP(1), min_lower_bound=0.75, max_calls=30_000, rng=0)
 
 
 def test_one_nan_shows_through_diffprivlibs_mean():
