@@ -102,7 +102,7 @@ class Hopefuls:
         best = int((promise * self._plausibility(level)).argmax())
         if not hurry:
             return Lead(self.entries[best], _SURE_SHARE if self.signal[best] > 0.95 else _UNSURE_SHARE)
-        claimed, worth = ledger.grid[ledger.claim_point], 1.0
+        claimed, worth = max(ledger.grid[ledger.claim_point], 1e-9), 1.0  # epsilon may be 0
         if ledger.reach:
             closed = promise[best] / max(claimed - ledger.lower_bound, 1e-9)
             worth = min(max(closed / _WORTHWHILE, _WORTHWHILE), 1)
