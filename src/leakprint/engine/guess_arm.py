@@ -38,7 +38,8 @@ _MOST_SLOTS = 4 * SAMPLE
 # Once every head has scored so many slots, those not staked on score fewer in each round. The one that is
 # staked on is trained on no more than so many either.
 _PLENTY, _LATE_SAMPLE = 2 * SAMPLE, SAMPLE // 8
-# A leak may show in a few slots of each call, however many there are. So every head scores these many calls.
+# A leak may show in a few slots of each call, however many there are. So in these first calls every head
+# scores up to `_MOST_SLOTS` of a round.
 _EARLY_CALLS = 32
 # A head is chosen for what it would show in so many times the calls made, and so many more.
 _HORIZON, _LEAST_HORIZON = 4, 200

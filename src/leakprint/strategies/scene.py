@@ -44,7 +44,7 @@ class Scene:
     The moves are those of one unit of privacy, and `group` units make them. If `mixed`, the runs of the crowd
     take turns, and so do the rows of a unit that has several. `seed` varies the patterns. Moving rows that
     are `apart` lie evenly among the crowd, whatever their place. To code that compares each row with the
-    next, a run of them shows no more than one row does.
+    next, moving rows side by side would show no more than one does.
 
     >>> scene = Scene(crowd=(Run((0.0,), 49),), moves=(Move((0.0,), (1.0,)),), place=25)
     >>> Scene.from_data(scene.to_data()) == scene

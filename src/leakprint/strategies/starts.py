@@ -27,6 +27,7 @@ class Start(NamedTuple):
     squared distances add up to the same beside the moving row's, whatever its size.
     `group` is a multiple of the claim's natural group, or 0 for one row. With `few` the input is as small as
     it may be, and with `last` the moving row comes last. `user` is the share of the rows that one user has.
+    `apart` is as in `Scene`.
     """
 
     names: str
