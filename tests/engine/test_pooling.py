@@ -55,19 +55,22 @@ def test_a_group_borrows_the_effect_of_a_longer_shift_under_laplace_noise():
     assert pooled(own, [Effect(effect(1), 0.01, 1, 0.0)])[0] * own.size == pytest.approx(effect(3), rel=0.01)
 
 
-def test_attacks_on_one_mean_come_closer_to_its_effect_together_than_alone():
-    """Seeded. Alone, an estimate from a few hundred slots is off by about a tenth."""
-    rng, mu = np.random.default_rng(0), 0.8
-    task = lp.Mean(100, lp.Ball(128), "replace")
-    session = Options(task, lp.GDP(1), ["dense", "canaries"], rng=0, until="exhausted").session()
+def errors_of_borrowers(seed, mu=0.8):
+    """For each attack on one mean that has borrowed: how far its own estimate is off, and the pooled one."""
+    rng, task = np.random.default_rng([seed, 1]), lp.Mean(100, lp.Ball(128), "replace")
+    session = Options(task, lp.GDP(1), ["dense", "canaries"], rng=seed, until="exhausted").session()
     while session.issued < 400:
         session.tell(Outputs([x.sum(axis=0) + rng.normal(0, 2 / mu, 128) for x in session.ask()]))
-    arms = [arm for arm in session.portfolio.arms if arm.signal > 0.99 and arm.borrowed != 1]
-    alone, together = (
-        np.median(
-            [abs(root_jeffreys(arm.mass, getattr(arm, odds)) / arm.admitted.steps - mu) for arm in arms]
-        )
-        for odds in ("if_real", "odds")
-    )
-    assert len(arms) >= 2
+    return [
+        [abs(root_jeffreys(arm.mass, odds) / arm.admitted.steps - mu) for odds in (arm.if_real, arm.odds)]
+        for arm in session.portfolio.arms
+        if arm.signal > 0.99 and arm.borrowed != 1
+    ]
+
+
+def test_attacks_on_one_mean_come_closer_to_its_effect_together_than_alone():
+    """Seeded. Alone, an estimate from a few hundred slots is off by about a tenth."""
+    errors = [each for seed in range(5) for each in errors_of_borrowers(seed)]
+    alone, together = np.median(errors, axis=0)
+    assert len(errors) >= 10
     assert together < 0.7 * alone

@@ -30,6 +30,9 @@ _LATE_CALLS = 16
 # A variant weighs at most this much more than its parent, and one more for each so many calls of exploring,
 # so that it does not keep the others from their first calls.
 _VARIANT_WEIGHT, _CALLS_A_WEIGHT = 3, 48
+# Once a bet on many slots has gained so many nats, its variants are owed these calls. Another size of group
+# may need a third fewer calls, and while a bet is winning little else is explored.
+_WINNING, _RIVAL_CALLS = 0.3, 8
 # What a search has found should show within these many calls. After them it weighs this much at most.
 _FOUND_CALLS, _FOUND_WEIGHT = 24, 2
 # A signal whose relative error is below this could not be twice as large. But a decoder shows more as it
@@ -118,10 +121,17 @@ class Exploration(Stateful):
         """The calls that each of a task's own bets should have had by now."""
         return max(FIRST_CALLS, _LEAST_SHARE * (self.explored - _LEAST_SHARE_FROM))
 
+    def _winning(self, arm: Arm | None) -> bool:
+        """Whether `arm` has many slots, and its bets on the claim have gained."""
+        point = self.portfolio.referee.ledger.claim_point
+        return arm is not None and arm.slots > 1 and arm.earned[point] > _WINNING
+
     def _calls_for_weight(self, entry: Candidate) -> float:
         """A bet's calls for its weight, counted for less while more of them might refute the claim."""
         arm, weight = entry.arm, max(entry.weight, entry.issued >= _LATE_CALLS)
         if entry.parent is not None:
+            if entry.issued < _RIVAL_CALLS and self._winning(entry.parent.arm):
+                return 0
             found = entry.attack.scene is not None and entry.issued > _FOUND_CALLS
             most = entry.parent.weight + _VARIANT_WEIGHT + self.explored / _CALLS_A_WEIGHT
             weight = min(weight, _FOUND_WEIGHT if found else most)

@@ -26,6 +26,8 @@ from leakprint.strategies.contrast import Observations, effect_sizes, in_turn
 _HOPE = 0.45
 # The chances of a signal above which other arms borrow from it, the arm stakes, and the bandit hears of it.
 _SURE, _LIKELY, _POSSIBLE = 0.99, 0.5, 0.1
+# Above this chance, noise is taken to be Gaussian. It starts at a third.
+_LIKELY_GAUSSIAN = 0.6
 # A point is far below another at one part in this many.
 _FAR_BELOW = 2
 # The odds are fitted again each time that the calls have grown by this factor, or this with no signal.
@@ -306,11 +308,22 @@ class GuessArm(Arm):
         change = abs(factor - self.borrowed) + abs(error - self.pooled_error)
         if self.outlook is None or change > _WORTH_BORROWING * error:
             self.odds, self.borrowed, self.pooled_error = self.odds * factor / self.borrowed, factor, error
-            hoped, ledger = self._graded(self.if_real * factor * (1 + _HOPE * error))[1], referee.ledger
+            hoped, ledger = self._hoped(factor * (1 + _HOPE * error)), referee.ledger
             self.outlook, self._tuned = rough_growth(referee.claim, ledger.grid, ledger.reach, hoped), None
         if self.gross == 1 and self.wrong_share * self.tally.calls < _FEW_WRONG:
             # The odds can rise only as fast as right guesses come, which at a large epsilon takes long.
             self.outlook, self.distinct = np.maximum(self.outlook, _GROSS_HOPE * self.perfect(referee)), 1.0
+
+    def _hoped(self, factor: float) -> Guesses:
+        """Its guesses, were its effect larger by this factor.
+
+        A young arm has yet to see the far tails, where Gaussian noise breaks a claim. If it has its effect
+        from an older arm, the tails come from the formula, or it would always seem the worse of the two. A
+        lone slot keeps its own, since its score may still be improving.
+        """
+        if self.slots > 1 and self.gaussian > _LIKELY_GAUSSIAN and self.distinct < _LIKELY:
+            return Guesses.gaussian(self._effect.size * factor, self.slots, self.admitted.steps)
+        return self._graded(self.if_real * factor)[1]
 
     @property
     def wrong_share(self) -> float:

@@ -3,8 +3,8 @@
 No one model serves: a line in the score learns fastest and reaches into the tails, but is wrong for Laplace
 noise, and blind to edges and exact values. So several are averaged by how well they explain the bits seen:
 Gaussian and Laplace noise, each with one spread or two; a line in the score's rank, for heavy tails; and a
-tree of steps. Then a tail or a bin that the average gets wrong is mended on its own, since it is in rare
-events that a claim breaks.
+tree of steps. The shape of the scores says beforehand which noise is likely. Then a tail or a bin that the
+average gets wrong is mended on its own, since it is in rare events that a claim breaks.
 """
 
 from typing import NamedTuple
@@ -16,10 +16,16 @@ from leakprint.domains import Floats
 from leakprint.referee.layout import Bits
 
 _LN2 = np.log(2)
-# The prior of Gaussian and of Laplace noise with one spread, the same with two, the ranks, and the tree.
-_PRIOR = np.log([0.25, 0.18, 0.08, 0.08, 0.16, 0.25])[:, None]
+# The prior of Gaussian and of Laplace noise with two spreads, the same with one, the ranks, and the tree.
+_PRIOR = np.array([0.08, 0.08, 0.25, 0.18, 0.16, 0.25])[:, None]
 _GAUSSIAN = [0, 2]  # the Gaussian models' places among those
-_PARAMETERS = np.array([1, 1, 2, 2, 1])[:, None]
+_PARAMETERS = np.array([2, 2, 1, 1, 1])[:, None]
+# A sample's shape is the log of its mean absolute deviation over its standard deviation (Geary's ratio). For
+# Gaussian and Laplace noise: its limit, and its variance times the sample's size, by the delta method.
+_SHAPES, _SHAPE_VARIANCES = np.log([[2 / np.pi], [1 / 2]]) / 2, np.array([[(np.pi - 3) / 2], [1 / 4]])
+# Bins blur a shape by this much. Other noise has any shape in a range this wide, and this is the chance that
+# a model suits noise of another shape than its own.
+_SHAPE_BLUR, _SHAPE_RANGE, _OTHER_SHAPE = 0.01, 0.5, 0.1
 # The prior odds that some head of an attack has a signal. The k-th head gets a share in proportion to 1/k.
 _SIGNAL = 0.25
 # While a mechanism has shown no noise: the prior odds that one value for each bit is all there will be.
@@ -70,8 +76,9 @@ def believe(
     gaussian, hint = np.zeros(len(counts)), 0.0
     if (varied := np.count_nonzero(counts, axis=1) > 1).any():  # a constant score says nothing
         table, atoms = (zeros[varied], ones[varied], centres[varied]), narrow & (counts > _ATOM_SLOTS)
-        chance[varied], evidence[varied], gaussian[varied] = _average(*table, atoms[varied])
-        shift = max(_shift_evidence(*table[:2], x).max() for x in (table[2], _ranks(counts[varied])))
+        ranks = _ranks(counts[varied])
+        chance[varied], evidence[varied], gaussian[varied] = _average(*table, ranks, atoms[varied])
+        shift = max(_shift_evidence(*table[:2], x).max() for x in (table[2], ranks))
         hint = float(expit(shift - _AGAINST_HINT))
     total = counts.sum(axis=1, keepdims=True)
     if noiseless:
@@ -102,22 +109,35 @@ def _shift_evidence(zeros: Floats, ones: Floats, centres: Floats) -> Floats:
     return -np.maximum(slots - 2, 0) / 2 * np.log(np.maximum(1 - explained, _LEAST_UNEXPLAINED))
 
 
-def _average(zeros: Floats, ones: Floats, centres: Floats, atoms: Bits) -> tuple[Floats, Floats, Floats]:
+def _average(zeros: Floats, ones: Floats, centres: Floats, ranks: Floats, atoms: Bits) -> tuple[Floats, ...]:
     """Bayesian model averaging.
 
     Returns each bin's chance of a 1, the log Bayes factor against fair bits, and the Gaussian models' weight.
     """
-    most = np.log1p((zeros + ones).sum(axis=1, keepdims=True)) + _BEYOND_DATA
-    by_rank = _noise_models(zeros, ones, _ranks(zeros + ones))[:1]
-    lines = np.clip(np.concatenate([_noise_models(zeros, ones, centres), by_rank]), -most, most)
+    slots, (lines, shape) = (zeros + ones).sum(axis=1), _noise_models(zeros, ones, centres, ranks)
+    most = np.log1p(slots)[:, None] + _BEYOND_DATA
+    lines = np.clip(lines, -most, most)
     gains = np.maximum(_gain(zeros, ones, expit(lines)).sum(axis=-1), -1e6)
     tree_evidence, tree = _tree(zeros, ones)
-    evidence = np.concatenate([_evidence(gains, _PARAMETERS), tree_evidence[None]]) + _PRIOR
+    evidence = np.concatenate([_evidence(gains, _PARAMETERS), tree_evidence[None]]) + _log_prior(shape, slots)
     overall = np.logaddexp.reduce(evidence, axis=0)
     chances = np.concatenate([expit(lines * _shrinkage(gains)[..., None]), tree[None]])
     weights = np.exp(evidence - overall)
     chance, surprise = _mend(zeros, ones, (weights[..., None] * chances).sum(axis=0), atoms)
     return chance, overall + surprise, weights[_GAUSSIAN].sum(axis=0)
+
+
+def _log_prior(shape: Floats, slots: Floats) -> Floats:
+    """By model and head, given the shape of the scores.
+
+    The bits of a weak leak take thousands of slots to tell Gaussian from Laplace noise, and the two disagree
+    most in the tails, where the bets are. The scores themselves tell them apart in a hundred.
+    """
+    variance = _SHAPE_VARIANCES / slots + _SHAPE_BLUR**2
+    density = np.exp(-((shape - _SHAPES) ** 2) / (2 * variance)) / np.sqrt(2 * np.pi * variance)
+    fit = _OTHER_SHAPE + (1 - _OTHER_SHAPE) * _SHAPE_RANGE * density
+    prior = _PRIOR * np.concatenate([fit, fit, np.ones_like(fit)])
+    return np.log(prior / prior.sum(axis=0))
 
 
 def _ranks(counts: Floats) -> Floats:
@@ -150,11 +170,11 @@ def _shrinkage(gain: Floats) -> Floats:
     return gain / (gain + 0.5)
 
 
-def _noise_models(zeros: Floats, ones: Floats, x: Floats) -> Floats:
-    """Log-odds by model, head and bin, from the two bits' locations and spreads.
+def _noise_models(zeros: Floats, ones: Floats, x: Floats, ranks: Floats) -> tuple[Floats, Floats]:
+    """Log-odds by model, head and bin, from the two bits' locations and spreads; and each head's shape.
 
     They are differences of negative log densities: (x - mean)^2 / (2 variance) + ln(variance) / 2 for
-    Gaussian noise, and |x - median| / scale + ln(scale) for Laplace noise.
+    Gaussian noise, and |x - median| / scale + ln(scale) for Laplace noise. Ranks are treated as Gaussian.
     """
     both = zeros + ones
     # A tenth of a slot like the whole sample keeps a bit that has not yet come up from dividing by zero.
@@ -162,16 +182,16 @@ def _noise_models(zeros: Floats, ones: Floats, x: Floats) -> Floats:
     counts += 1e-9 * both
     sizes = counts.sum(axis=-1, keepdims=True)
     shares, portion = counts / sizes, sizes / sizes.sum(axis=0)
-    square = (x - (shares * x).sum(axis=-1, keepdims=True)) ** 2
+    square, rank_square = ((each - (shares * each).sum(axis=-1, keepdims=True)) ** 2 for each in (x, ranks))
     # The median, taken as the mean of the middle fifth so that it moves smoothly across bins.
     middle = np.diff(np.clip(shares.cumsum(axis=-1), 0.4, 0.6), prepend=0.4) / 0.2
     distance = np.abs(x - (middle * x).sum(axis=-1, keepdims=True))
-    losses = np.stack([square, distance])
-    spreads = (shares * losses).sum(axis=-1, keepdims=True) + np.array([1e-16, 1e-8])[:, None, None, None]
+    losses, powers = np.stack([square, distance, rank_square]), np.array([2, 1, 2])[:, None, None, None]
+    spreads = (shares * losses).sum(axis=-1, keepdims=True) + 1e-8**powers
     pooled = (portion * spreads).sum(axis=1, keepdims=True)
     spreads = (sizes * spreads + pooled) / (sizes + 1)  # one slot's worth of the pooled spread
-    costs = np.concatenate([losses / pooled, losses / spreads + np.log(spreads)])
-    return (costs[:, 0] - costs[:, 1]) * np.array([0.5, 1, 0.5, 1])[:, None, None]
+    costs = np.concatenate([((losses / spreads + np.log(spreads)) / powers)[:2], losses / pooled / powers])
+    return costs[:, 0] - costs[:, 1], np.log(pooled[1] / np.sqrt(pooled[0])).ravel()
 
 
 def _rate(zeros: Floats, ones: Floats) -> tuple[Floats, Floats]:
