@@ -53,6 +53,9 @@ _BLOCKS, _ONE_RUN_BLOCKS = (4.0, 1), (1.25, 128)
 # A learner shows little in these first calls. A shift in them is gross if it exceeds what the claim allows by
 # the second of these numbers of deviations, and may be from the first on.
 _UNTRAINED, _GROSS = 16, (1.5, 7)
+# In these first calls a shift anywhere in the output is a hint. It is sure if it exceeds what chance gives by
+# the second of these numbers of standard errors, and counts from the first on.
+_YOUNG, _TELLING = 48, (1.1, 2.4)
 # While its odds count fewer wrong guesses than these, such an arm hopes for this share of a perfect growth.
 _FEW_WRONG, _GROSS_HOPE = 3, 0.8
 # For `_nbytes`: the length from which a list is not walked, and the bytes that each of its items counts for.
@@ -113,6 +116,7 @@ class GuessArm(Arm):
         self._tuned: tuple[Rule, list[Wager | None]] | None = None
         self._open: deque[Bet] = deque()
         self._first: Observations | None = Observations(self.admitted.steps, ())
+        self._early_hint = 0.0
         if plan.examples is not None:
             self.tally.add(tame(plan.examples[0]), plan.examples[1], 1)
             self._refit(referee)
@@ -210,13 +214,22 @@ class GuessArm(Arm):
         return gains, bet.staked
 
     def _contrast(self, referee: Referee, outputs: Outputs, bits: Bits) -> None:
-        """Judge a lone slot's first calls as a search would, which sees a gross leak before any learner."""
-        if self.slots > 1 or self.tally.calls - len(bits) >= _UNTRAINED:
-            self._first = None
+        """Judge a lone slot's first calls as a search would, which sees a leak before any learner does.
+
+        A learner must first find where in the output to look, and then prove that on later calls. A single
+        number needs no finding, so there only a gross leak counts.
+        """
+        before, several = self.tally.calls - len(bits), outputs.width > 1
+        if self.slots > 1 or before >= (_YOUNG if several else _UNTRAINED):
+            self._first, self._early_hint = None, 0.0
         elif self._first is not None:
             self._first.add(outputs, bits)
-            allowed = referee.claim.typical_loss * self.admitted.steps
-            self.gross = float(np.interp(effect_sizes([self._first])[0] - allowed, _GROSS, (0, 1)))
+            effect, error = effect_sizes([self._first])[0], 2 / np.sqrt(len(self._first.bits))
+            self._early_hint = several * float(np.interp(effect / error, _TELLING, (0, 1)))
+            self.hint = max(self.hint, self._early_hint)
+            if before < _UNTRAINED:
+                allowed = referee.claim.typical_loss * self.admitted.steps
+                self.gross = float(np.interp(effect - allowed, _GROSS, (0, 1)))
 
     def _count_bytes(self) -> None:
         # Decoders keep about half as much again as the layout, in its slots' directions.
@@ -268,7 +281,7 @@ class GuessArm(Arm):
     def _fit(self, tally: Tally) -> None:
         """Choose a head and its odds."""
         belief = believe(*tally.summary(), tally.narrow, self.noiseless)
-        self.hint = max(belief.hint, self.gross)
+        self.hint = max(belief.hint, self.gross, self._early_hint)
         self.head = best_head(belief, self.slots * (_HORIZON * tally.calls + _LEAST_HORIZON), self._claimed)
         self.odds, self.mass = belief.odds[self.head], belief.mass[self.head]
         self.signal, self.error = float(belief.signal[self.head]), float(belief.error[self.head])

@@ -27,6 +27,10 @@ _MAX_SLOTS, _MAX_GROUP = 4096, 1024
 _FAR = 2**38
 # A slot in each answer proves most in a call, but its learner needs some calls before it shows anything.
 _CANARIES_WEIGHT = 6
+# The weight of the patterns that show most faults: all answers rise, or they rise and fall in turn.
+_LIKELY_WEIGHT = 2
+# A selection may leak in its tail alone, and show too little for a bet to start until a group has this loss.
+_SELECTION_LOSS = 2.6
 # Most mechanisms treat all answers alike, so moves from other values than 0 weigh little.
 _SIDE_WEIGHT = 0.25
 # Answers, in sensitivities, that are screened besides 0. Code rounds or suppresses small counts.
@@ -205,12 +209,20 @@ class QueryStrategy(RowStrategy):
         group = min(natural_group(claim), self.largest_group)
         together = count > 1 and (space.norm == math.inf or (space.norm == 2 and not space.integer))
         movers, shift = count if together else 1, partial(SceneAttack, ("shift",), self)
-        first: list[Attack] = [shift(self.pattern(origin, movers, group=group), 2)]
+        first: list[Attack] = [shift(self.pattern(origin, movers, group=group), _LIKELY_WEIGHT)]
         if count > 1:
             first.insert(space.norm == math.inf, self._canaries(group, _CANARIES_WEIGHT))
         yield from first
+        opposed = together and not space.monotone
+        if opposed:
+            in_turn = self.pattern(origin, count - count // 2, count // 2, group=group, mixed=True)
+            yield shift(in_turn, _LIKELY_WEIGHT)
         yield from (shift(scene, 1 if together else 0.5) for scene in self.patterns(origin, group))
-        yield shift(self.pattern(origin, movers))
+        # A group hides what the first step alone does.
+        yield from map(shift, [self.pattern(origin, movers), *[self.pattern(origin, 1, count - 1)] * opposed])
+        if together:
+            large = min(natural_group(claim, _SELECTION_LOSS), self.largest_group)
+            yield shift(self.pattern(origin, count, group=large), _LIKELY_WEIGHT)
         if count > 2:
             yield shift(self.duel(origin, group))
         sides = [self.pattern(start, movers) for start in (origin - unit, origin + unit)]
