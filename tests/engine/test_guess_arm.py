@@ -9,6 +9,7 @@ from scipy.stats import binom
 
 import leakprint as lp
 from leakprint.engine import guess_arm, stakes
+from leakprint.engine.pooling import Effect
 from leakprint.referee.game import Referee
 from leakprint.referee.secret import master_key
 from leakprint.scoring.decoder import FunctionDecoder
@@ -104,3 +105,38 @@ def test_every_head_is_trained_on_each_early_call_however_many_slots_it_has():
         seen.clear()
         arm.settle(referee, Outputs(rng.normal(arm.open(referee, calls).bits, 20)))
     assert len(seen) == 16
+
+
+def played(scores, rounds, slots=1, seed=0, claim=None, effects=None):
+    """An arm that reads the output's first numbers, after rounds of so many calls."""
+    referee = Referee(lp.Counter(slots).space, claim or lp.DP(1), 0.95, master_key(seed))
+    decoders = [FunctionDecoder(lambda output: output[:slots], slots)]
+    arm = guess_arm.GuessArm(Canaries(), lp.Plan(layout(slots), decoders), referee, decoders, effects)
+    rng = np.random.default_rng([seed, 1])
+    for calls in rounds:
+        arm.settle(referee, Outputs(scores(arm.open(referee, calls).bits, rng)))
+    return referee, arm
+
+
+@pytest.mark.parametrize(("shift", "least", "most"), [(1.8, 14, 20), (0, 0, 3)])
+def test_a_shift_that_no_score_reads_yet_gives_a_hint(shift, least, most):
+    """The rates are 0.87 and 0.01, so about 1 set of seeds in 100 fails."""
+
+    def scores(bits, rng):
+        return rng.normal(shift * bits * (np.arange(8) == 5))
+
+    assert least <= sum(played(scores, [8] * 4, seed=seed)[1].hint > 0.5 for seed in range(20)) <= most
+
+
+def test_a_young_arm_that_ties_with_an_old_one_expects_the_growth_of_tails_that_it_has_not_seen():
+    claim, mu, slots = lp.DP(1, 1e-5), 0.45, 100
+
+    def share_of_true_growth(seed):
+        known = {"old": Effect(mu, 0.02, 1, 1.0)}
+        referee, arm = played(lambda bits, rng: rng.normal(mu * bits), [2, 2, 4], slots, seed, claim, known)
+        ledger = referee.ledger
+        true = stakes.rough_growth(claim, ledger.grid, 0, stakes.Guesses.gaussian(mu, slots, 1))
+        return arm.outlook[ledger.claim_point] / true[ledger.claim_point]
+
+    shares = np.array([share_of_true_growth(seed) for seed in range(15)])
+    assert np.count_nonzero(abs(shares - 1) < 0.3) >= 10

@@ -123,3 +123,11 @@ def test_a_gross_shift_gives_a_hint_before_it_gives_a_signal():
 )
 def test_what_shows_nothing_gives_no_hint(scores, bits):
     assert hint_of(scores, bits)[0] < 0.05
+
+
+@pytest.mark.parametrize(("noise", "low", "high"), [("normal", 0.7, 1), ("laplace", 0, 0.1)])
+def test_the_shape_of_the_scores_names_the_noise_long_before_a_weak_leak_could(noise, low, high):
+    def draw(bits, rng):
+        return 0.4 * bits + getattr(rng, noise)(size=len(bits))
+
+    assert low < np.median([trained(draw, 600, seed)[1].gaussian[0] for seed in range(15)]) < high

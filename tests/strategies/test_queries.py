@@ -113,3 +113,11 @@ def test_a_selection_is_read_by_the_answers_that_it_names(mostly_refuted):
     assert mostly_refuted(
         lambda x, rng: np.argsort(x + rng.gumbel(0, 2, 20))[-6:], task, lp.DP(0.5), max_calls=3000
     )
+
+
+def test_gaussian_noise_for_one_answer_falls_soon_when_all_may_move(mostly_refuted):
+    """Groups of steps refute it within these calls 9 times in 10, and single steps 1 time in 5."""
+    claim, task = lp.DP(1, 1e-5), lp.Queries(16, norm=math.inf)
+    assert mostly_refuted(
+        lambda x, rng: rng.normal(x, claim.gaussian_sigma), task, claim, 4, 2, max_calls=550
+    )

@@ -24,7 +24,7 @@ _UNPLAYED, _SEARCH_HEAD_START = 2, 8
 _LONGEST_WAIT = 400
 # It is also owed this share of all exploring past these many calls. Any sooner, a round for each of dozens of
 # idle bets would hold up the one that is about to refute.
-_LEAST_SHARE, _LEAST_SHARE_FROM = 0.015, 4000
+_LEAST_SHARE, _LEAST_SHARE_FROM = 0.01, 4000
 # From these many calls on, no bet weighs less than 1: a weak leak takes as many to see in any of them.
 _LATE_CALLS = 16
 # A variant weighs at most this much more than its parent, and one more for each so many calls of exploring,
