@@ -23,7 +23,7 @@ _UNPLAYED, _SEARCH_HEAD_START = 2, 8
 # keep joining, could keep a light one from ever showing what it can.
 _LONGEST_WAIT = 400
 # It is also owed this share of all exploring past these many calls. Any sooner, a round for each of dozens of
-# idle bets would hold up the one that is about to refute.
+# idle bets would hold up the one that is about to refute. Any larger, they would leave no calls for hints.
 _LEAST_SHARE, _LEAST_SHARE_FROM = 0.01, 4000
 # From these many calls on, no bet weighs less than 1: a weak leak takes as many to see in any of them.
 _LATE_CALLS = 16

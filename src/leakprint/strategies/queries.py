@@ -219,7 +219,9 @@ class QueryStrategy(RowStrategy):
             yield shift(in_turn, _LIKELY_WEIGHT)
         yield from (shift(scene, 1 if together else 0.5) for scene in self.patterns(origin, group))
         # A group hides what the first step alone does.
-        yield from map(shift, [self.pattern(origin, movers), *[self.pattern(origin, 1, count - 1)] * opposed])
+        yield shift(self.pattern(origin, movers))
+        if opposed:
+            yield shift(self.pattern(origin, 1, count - 1))
         if together:
             large = min(natural_group(claim, _SELECTION_LOSS), self.largest_group)
             yield shift(self.pattern(origin, count, group=large), _LIKELY_WEIGHT)
