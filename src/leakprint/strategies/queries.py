@@ -26,7 +26,7 @@ _MAX_SLOTS, _MAX_GROUP = 4096, 1024
 # How far answers go where the task sets no bound, in sensitivities. The referee joins 2^40 steps at most.
 _FAR = 2**38
 # A slot in each answer proves most in a call, but its learner needs some calls before it shows anything.
-_CANARIES_WEIGHT = 6
+_CANARIES_WEIGHT = 8
 # The weight of the patterns that show most faults: all answers rise, or they rise and fall in turn.
 _LIKELY_WEIGHT = 2
 # A selection may leak in its tail alone, and show too little for a bet to start until a group has this loss.
