@@ -41,7 +41,7 @@ def test_one_run_passes_if_its_scores_show_a_leak_and_noise():
     result = lp.from_scores(*run(1.1), claim)
     assert (result.refuted, result.finished) == (False, True)
     weaker = 1.1 / result.detectable.noise
-    assert sum(lp.from_scores(*run(weaker, seed=seed), claim).refuted for seed in range(1, 5)) >= 3
+    assert sum(lp.from_scores(*run(weaker, seed=seed), claim).refuted for seed in range(1, 41)) >= 30
 
 
 @pytest.mark.parametrize(("count", "epsilon"), [(40, 1), (100, 3), (300, 4), (500, 4.5), (2000, 6)])

@@ -56,6 +56,8 @@ _UNTRAINED, _GROSS = 16, (1.5, 7)
 # In these first calls a shift anywhere in the output is a hint. It is sure if it exceeds what chance gives by
 # the second of these numbers of standard errors, and counts from the first on.
 _YOUNG, _TELLING = 48, (1.1, 2.4)
+# Above this weight the hint counts for less: such an attack soon has its calls, and would crowd out the rest.
+_HEAVY = 2
 # While its odds count fewer wrong guesses than these, such an arm hopes for this share of a perfect growth.
 _FEW_WRONG, _GROSS_HOPE = 3, 0.8
 # For `_nbytes`: the length from which a list is not walked, and the bytes that each of its items counts for.
@@ -225,7 +227,8 @@ class GuessArm(Arm):
         elif self._first is not None:
             self._first.add(outputs, bits)
             effect, error = effect_sizes([self._first])[0], 2 / np.sqrt(len(self._first.bits))
-            self._early_hint = several * float(np.interp(effect / error, _TELLING, (0, 1)))
+            most = several * min(_HEAVY / self.attack.weight, 1)
+            self._early_hint = float(np.interp(effect / error, _TELLING, (0, most)))
             self.hint = max(self.hint, self._early_hint)
             if before < _UNTRAINED:
                 allowed = referee.claim.typical_loss * self.admitted.steps
