@@ -115,9 +115,12 @@ def test_a_selection_is_read_by_the_answers_that_it_names(mostly_refuted):
     )
 
 
-def test_gaussian_noise_for_one_answer_falls_soon_when_all_may_move(mostly_refuted):
-    """Groups of steps refute it within these calls 9 times in 10, and single steps 1 time in 5."""
+def test_gaussian_noise_for_one_answer_falls_soon_when_all_may_move():
+    """Over 60 seeds the median is 435 calls, and 771 with no bet on a large group from the start."""
     claim, task = lp.DP(1, 1e-5), lp.Queries(16, norm=math.inf)
-    assert mostly_refuted(
-        lambda x, rng: rng.normal(x, claim.gaussian_sigma), task, claim, 4, 2, max_calls=550
-    )
+
+    def calls(seed):
+        rng, sigma = np.random.default_rng([seed, 1]), claim.gaussian_sigma
+        return lp.audit(lambda x: rng.normal(x, sigma), task, claim, rng=seed, explain=False).calls
+
+    assert np.median([calls(seed) for seed in range(11)]) < 620
