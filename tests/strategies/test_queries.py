@@ -116,7 +116,7 @@ def test_a_selection_is_read_by_the_answers_that_it_names(mostly_refuted):
 
 
 def test_gaussian_noise_for_one_answer_falls_soon_when_all_may_move():
-    """Over 60 seeds the median is 435 calls, and 771 with no bet on a large group from the start."""
+    """A large group shows it soonest. Over 60 seeds the median is 435 calls, and 3 in 4 take under 540."""
     claim, task = lp.DP(1, 1e-5), lp.Queries(16, norm=math.inf)
 
     def calls(seed):

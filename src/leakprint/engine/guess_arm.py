@@ -28,6 +28,8 @@ _HOPE = 0.45
 _SURE, _LIKELY, _POSSIBLE = 0.99, 0.5, 0.1
 # Above this chance, noise is taken to be Gaussian. It starts at a third.
 _LIKELY_GAUSSIAN = 0.6
+# Below this chance of being distinct, an arm is taken to measure the same effect as another.
+_TIED = 0.5
 # A point is far below another at one part in this many.
 _FAR_BELOW = 2
 # The odds are fitted again each time that the calls have grown by this factor, or this with no signal.
@@ -337,7 +339,7 @@ class GuessArm(Arm):
         from an older arm, the tails come from the formula, or it would always seem the worse of the two. A
         lone slot keeps its own, since its score may still be improving.
         """
-        if self.slots > 1 and self.gaussian > _LIKELY_GAUSSIAN and self.distinct < _LIKELY:
+        if self.slots > 1 and self.gaussian > _LIKELY_GAUSSIAN and self.distinct < _TIED:
             return Guesses.gaussian(self._effect.size * factor, self.slots, self.admitted.steps)
         return self._graded(self.if_real * factor)[1]
 
